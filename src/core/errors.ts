@@ -1,0 +1,54 @@
+const STATUS_OF_CODE = {
+  invalid_request: 400,
+  context_length_exceeded: 400,
+  unsupported_parameter: 400,
+  model_not_found: 404,
+  route_not_found: 404,
+  method_not_allowed: 405,
+  body_too_large: 413,
+  cancelled: 499,
+  internal_error: 500,
+  overloaded: 503,
+  not_ready: 503,
+  shutting_down: 503,
+  /** A setting, a model's files or the machine do not allow the work to start. */
+  setup_failed: 500,
+} as const
+
+export type ErrorCode = keyof typeof STATUS_OF_CODE
+
+/** An error as it crosses between threads. */
+export interface Fault {
+  code: ErrorCode
+  message: string
+  param?: string | undefined
+}
+
+/** Every error that we raise on purpose. Its message is written for the user, and is shown without a stack. */
+export class TokenductError extends Error {
+  override readonly name = 'TokenductError'
+  readonly code: ErrorCode
+  /** The request field at fault. */
+  readonly param: string | undefined
+
+  constructor(code: ErrorCode, message: string, details: { param?: string | undefined; cause?: unknown } = {}) {
+    super(message, details.cause === undefined ? undefined : { cause: details.cause })
+    this.code = code
+    this.param = details.param
+  }
+}
+
+export const invalidRequest = (message: string, param?: string): TokenductError =>
+  new TokenductError('invalid_request', message, { param })
+
+export const setupFailed = (message: string, cause?: unknown): TokenductError =>
+  new TokenductError('setup_failed', message, { cause })
+
+export const statusOf = (fault: Fault): number => STATUS_OF_CODE[fault.code]
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error))
+
+export function faultOf(error: unknown): Fault {
+  if (error instanceof TokenductError) return { code: error.code, message: error.message, param: error.param }
+  return { code: 'internal_error', message: messageOf(error) }
+}

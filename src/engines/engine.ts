@@ -1,0 +1,50 @@
+import type { Sampling } from '../core/sampling.js'
+
+/** One choice of one request, as an engine sees it. */
+export interface SequenceSpec {
+  /** At least one id. With `maxTokens` it fits the context. */
+  prompt: Uint32Array
+  maxTokens: number
+  sampling: Sampling
+  /** The ids that would end the sequence. None of them may be among its first `minTokens` tokens. */
+  stopIds: readonly number[]
+  minTokens: number
+  /** End-of-sequence ids do not end this sequence. */
+  ignoreEos: boolean
+  /** Sequences share cached work only when their salts are equal. */
+  cacheSalt: string
+}
+
+export interface EngineInfo {
+  device: string
+  quantization: string
+  /** The default of `--max-num-seqs`. */
+  maxNumSeqs: number
+  /** The longest sequence that the engine can hold, when it has such a limit. */
+  maxModelLen?: number
+  /** Prompt ids must be below this, when the engine has such a limit. */
+  vocabSize?: number
+  /** The least time from the start of one step to the start of the next. */
+  stepIntervalMs: number
+}
+
+/** Receives a step's tokens: `row` is the sequence's place in the batch, and rows come in rising order. */
+export type EmitToken = (row: number, id: number) => void
+
+/**
+ * Makes tokens. The scheduler decides which sequences run and when they end; the engine owns their memory.
+ * Every method runs on the scheduler's thread and may block it.
+ */
+export interface Engine<State = unknown> {
+  readonly info: EngineInfo
+  /** Starts a sequence, or returns undefined while others hold the memory that it needs. An empty engine takes any. */
+  start(spec: SequenceSpec): State | undefined
+  /**
+   * Advances the batch, which is ordered oldest first and leaves out sequences that are paused. A sequence may get
+   * no token (its prompt is still being read, or it waits for memory) or several, but some sequence always advances.
+   */
+  step(batch: readonly State[], emit: EmitToken): void
+  /** Frees a sequence. Called exactly once for each one that started. */
+  release(state: State): void
+  close(): void
+}

@@ -1,0 +1,30 @@
+/** Absolute paths of a model's files on this machine. It is plain data, so that it can cross between threads. */
+export interface ModelFiles {
+  /** The model as the user named it. */
+  source: string
+  tokenizer: string
+  tokenizerConfig: string | undefined
+  specialTokensMap: string | undefined
+  config: string | undefined
+  generationConfig: string | undefined
+  /** Template files by name: `chat_template.jinja` is "default", `additional_chat_templates/X.jinja` is "X". */
+  chatTemplates: Record<string, string>
+  /** Every safetensors shard. Empty unless weights were asked for. */
+  weights: string[]
+}
+
+export interface DownloadProgress {
+  file: string
+  /** Over all the files that this call downloads. */
+  receivedBytes: number
+  totalBytes: number
+}
+
+export interface ResolveOptions {
+  /** Also require `config.json` and the safetensors. */
+  weights?: boolean
+  /** A branch, tag or commit of a Hub model. */
+  revision?: string | undefined
+  onProgress?: ((progress: DownloadProgress) => void) | undefined
+  signal?: AbortSignal | undefined
+}

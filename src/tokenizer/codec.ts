@@ -1,0 +1,33 @@
+/**
+ * The bytes that each id adds to text that is already under way, in memory that threads share.
+ * Joined and read as UTF-8, the entries of a run of ids give its text.
+ */
+export interface TokenTable {
+  bytes: Uint8Array
+  /** Id `i` owns `bytes[offsets[i], offsets[i + 1])`. An id that the vocabulary skips is empty. */
+  offsets: Uint32Array
+  /** 1 for the ids that `skipSpecialTokens` hides. */
+  special: Uint8Array
+}
+
+/** What another thread needs to use a loaded codec. It survives structured cloning. */
+export type SharedCodec = object
+
+/** Text to ids and back, as one `tokenizer.json` defines it. The native and the JS backend both are one. */
+export interface Codec {
+  readonly backend: 'native' | 'js'
+  /** Why the native backend does not serve this tokenizer. */
+  readonly fallbackReason: string | undefined
+  /** One more than the highest id. */
+  readonly vocabSize: number
+  encode(text: string | Uint8Array, addSpecialTokens: boolean): Uint32Array
+  count(text: string | Uint8Array, addSpecialTokens: boolean): number
+  /** Ids that the vocabulary lacks give no text. */
+  decode(ids: ArrayLike<number>, skipSpecialTokens: boolean): string
+  /** The id of the added token or vocabulary entry that is spelled exactly so in `tokenizer.json`. */
+  idOf(token: string): number | undefined
+  /** Undefined for the rare decoder whose output for a token depends on its neighbours. */
+  tokenTable(): TokenTable | undefined
+  /** Valid while this codec is reachable. */
+  share(): SharedCodec
+}
