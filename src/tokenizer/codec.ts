@@ -28,6 +28,11 @@ export interface Codec {
   idOf(token: string): number | undefined
   /** Undefined for the rare decoder whose output for a token depends on its neighbours. */
   tokenTable(): TokenTable | undefined
+  /**
+   * What the id gives when it opens the text, where decoders drop a leading space. Empty for an id that the
+   * vocabulary lacks, which opens nothing.
+   */
+  firstTokenBytes(id: number): Uint8Array
   /** Valid while this codec is reachable. */
   share(): SharedCodec
 }

@@ -1,0 +1,114 @@
+import { createRequire } from 'node:module'
+import { messageOf, setupFailed } from '../core/errors.js'
+import { isJsonObject, type JsonObject, readJsonObject } from '../core/json-file.js'
+import type { Codec, TokenTable } from './codec.js'
+import { type Speller, spellerOf } from './token-spelling.js'
+import { allocateTable, decodeByTable, NO_BYTES, utf8 } from './token-table.js'
+
+/** The part of @huggingface/tokenizers that we use. Its own declarations do not resolve under NodeNext. */
+interface LibraryTokenizer {
+  model: { vocab: (string | undefined)[] }
+  encode(text: string, options: { add_special_tokens: boolean }): { ids: (number | null | undefined)[] }
+  decode(ids: number[], options: { clean_up_tokenization_spaces: boolean }): string
+  token_to_id(token: string): number | undefined
+  get_added_tokens_decoder(): Map<number, { special: boolean }>
+}
+
+export interface SharedJsCodec {
+  backend: 'js'
+  file: string
+  fallbackReason: string
+  table?: TokenTable | undefined
+}
+
+const OPTIONAL_PARTS = { added_tokens: [], normalizer: null, pre_tokenizer: null, post_processor: null, decoder: null }
+
+function openLibraryTokenizer(file: string, definition: JsonObject): LibraryTokenizer {
+  const library = createRequire(import.meta.url)('@huggingface/tokenizers') as {
+    Tokenizer: new (definition: object, config: object) => LibraryTokenizer
+  }
+  if (!isJsonObject(definition.model)) throw setupFailed(`${file} is damaged: model: expected an object`)
+  try {
+    // The Rust library reads tokenizer.json alone, so tokenizer_config.json is left out here too.
+    return new library.Tokenizer({ ...OPTIONAL_PARTS, ...definition }, {})
+  } catch (error) {
+    throw setupFailed(`Cannot load the tokenizer in ${file}: ${messageOf(error)}`, error)
+  }
+}
+
+/** Serves every tokenizer that the native core does not, through @huggingface/tokenizers. */
+export class JsCodec implements Codec {
+  readonly backend = 'js'
+  readonly fallbackReason: string
+  readonly vocabSize: number
+  readonly #file: string
+  readonly #tokenizer: LibraryTokenizer
+  readonly #specialIds = new Set<number>()
+  readonly #spell: Speller | undefined
+  #table: TokenTable | undefined
+
+  constructor({ file, fallbackReason, table }: Omit<SharedJsCodec, 'backend'>) {
+    const definition = readJsonObject(file)
+    this.fallbackReason = fallbackReason
+    this.#file = file
+    this.#table = table
+    this.#tokenizer = openLibraryTokenizer(file, definition)
+    this.#spell = spellerOf(definition.decoder)
+    this.vocabSize = this.#tokenizer.model.vocab.length
+    for (const [id, token] of this.#tokenizer.get_added_tokens_decoder()) if (token.special) this.#specialIds.add(id)
+  }
+
+  encode(text: string | Uint8Array, addSpecialTokens: boolean): Uint32Array {
+    const wellFormed = typeof text === 'string' ? text.toWellFormed() : utf8.decode(text)
+    const { ids } = this.#tokenizer.encode(wellFormed, { add_special_tokens: addSpecialTokens })
+    // A symbol with no id, in a vocabulary with no unknown token, is dropped as the Rust library drops it.
+    return new Uint32Array(ids.filter((id) => typeof id === 'number'))
+  }
+
+  count(text: string | Uint8Array, addSpecialTokens: boolean): number {
+    return this.encode(text, addSpecialTokens).length
+  }
+
+  decode(ids: ArrayLike<number>, skipSpecialTokens: boolean): string {
+    const { vocab } = this.#tokenizer.model
+    const shown = Array.from(ids).filter(
+      (id) => vocab[id] !== undefined && !(skipSpecialTokens && this.#specialIds.has(id)),
+    )
+    if (shown.length === 0) return ''
+    const table = this.tokenTable()
+    if (!table) return this.#tokenizer.decode(shown, { clean_up_tokenization_spaces: false })
+    return decodeByTable(table, shown, false, { opening: this.firstTokenBytes(shown[0]!), from: 1 })
+  }
+
+  idOf(token: string): number | undefined {
+    return this.#tokenizer.token_to_id(token)
+  }
+
+  tokenTable(): TokenTable | undefined {
+    if (this.#spell) this.#table ??= this.#buildTable(this.#spell)
+    return this.#table
+  }
+
+  firstTokenBytes(id: number): Uint8Array {
+    const token = this.#tokenizer.model.vocab[id]
+    if (token === undefined) return NO_BYTES
+    return this.#spell ? this.#spell(token, true) : Buffer.from(this.decode([id], false))
+  }
+
+  share(): SharedJsCodec {
+    return { backend: 'js', file: this.#file, fallbackReason: this.fallbackReason, table: this.tokenTable() }
+  }
+
+  #buildTable(spell: Speller): TokenTable {
+    const { vocab } = this.#tokenizer.model
+    const entries = Array.from(vocab, (token) => (token === undefined ? NO_BYTES : spell(token, false)))
+    const byteCount = entries.reduce((sum, entry) => sum + entry.length, 0)
+    const table = allocateTable(entries.length, byteCount)
+    entries.forEach((entry, id) => {
+      table.bytes.set(entry, table.offsets[id])
+      table.offsets[id + 1] = table.offsets[id]! + entry.length
+    })
+    for (const id of this.#specialIds) table.special[id] = 1
+    return table
+  }
+}
