@@ -1,0 +1,75 @@
+#include "runtime/ort.h"
+
+#include <cstdlib>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+
+#ifdef _WIN32
+#include <windows.h>
+#else
+#include <dlfcn.h>
+#endif
+
+namespace tokenduct::runtime::ort {
+namespace {
+
+Api loaded_api;
+
+const ApiBase* OpenLibrary(const std::filesystem::path& library) {
+#ifdef _WIN32
+  HMODULE handle = LoadLibraryExW(library.c_str(), nullptr, LOAD_WITH_ALTERED_SEARCH_PATH);
+  if (handle == nullptr) throw std::runtime_error("Windows error " + std::to_string(GetLastError()));
+  auto entry = GetProcAddress(handle, "OrtGetApiBase");
+#else
+  // The library would otherwise report its use to its makers, starting before any call could turn that off.
+  setenv("ORT_DISABLE_TELEMETRY", "1", /*overwrite=*/0);
+  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) throw std::runtime_error(dlerror());
+  void* entry = dlsym(handle, "OrtGetApiBase");
+#endif
+  if (entry == nullptr) throw std::runtime_error("the library has no OrtGetApiBase");
+  return reinterpret_cast<const ApiBase* (*)()>(entry)();
+}
+
+}  // namespace
+
+void Load(const std::filesystem::path& library) {
+  static std::mutex mutex;
+  std::lock_guard lock(mutex);
+  if (loaded_api.CreateEnv != nullptr) return;
+
+  const ApiBase* base = OpenLibrary(library);
+  const AnyFunction* table = base->GetApi(kApiVersion);
+  if (table == nullptr) throw std::runtime_error(std::string("version ") + base->GetVersionString() + " is too old");
+#define TOKENDUCT_ORT_FETCH(slot, name, ...) loaded_api.name = reinterpret_cast<decltype(Api::name)>(table[slot]);
+  TOKENDUCT_ORT_ENTRIES(TOKENDUCT_ORT_FETCH)
+#undef TOKENDUCT_ORT_FETCH
+}
+
+const Api& api() { return loaded_api; }
+
+void Check(OrtStatus* status) {
+  if (status == nullptr) return;
+  Owned<OrtStatus> owner(status);
+  throw std::runtime_error(api().GetErrorMessage(status));
+}
+
+Owned<OrtValue> View(const void* data, int element_type, const Shape& shape) {
+  size_t bytes = element_type == kUint8 ? 1 : 4;
+  for (int64_t extent : shape) bytes *= extent;
+  auto host = Create<OrtMemoryInfo>(api().CreateCpuMemoryInfo, kDeviceAllocator, kDefaultMemory);
+  return Create<OrtValue>(api().CreateTensorWithDataAsOrtValue, host.get(), const_cast<void*>(data), bytes,
+                          shape.data(), shape.size(), element_type);
+}
+
+Shape ShapeOf(const OrtValue* tensor) {
+  auto info = Create<OrtTensorTypeAndShapeInfo>(api().GetTensorTypeAndShape, tensor);
+  size_t rank;
+  Check(api().GetDimensionsCount(info.get(), &rank));
+  Shape shape(rank);
+  Check(api().GetDimensions(info.get(), shape.data(), rank));
+  return shape;
+}
+
+}  // namespace tokenduct::runtime::ort

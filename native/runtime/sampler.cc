@@ -1,0 +1,127 @@
+#include "runtime/sampler.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <stdexcept>
+
+namespace tokenduct::runtime {
+namespace {
+
+constexpr float kImpossible = -std::numeric_limits<float>::infinity();
+
+// SplitMix64's mixing function.
+uint64_t Mix(uint64_t bits) {
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+  return bits ^ bits >> 31;
+}
+
+// In [0, 1). The seed is mixed first, so that nearby seeds do not give shifted copies of one stream.
+double Uniform(uint64_t seed, uint64_t index) {
+  return static_cast<double>(Mix(Mix(seed) + (index + 1) * 0x9e3779b97f4a7c15) >> 11) * 0x1p-53;
+}
+
+uint32_t FirstAllowed(size_t vocab_size, std::span<const uint32_t> banned) {
+  for (uint32_t id = 0; id < vocab_size; ++id) {
+    if (std::find(banned.begin(), banned.end(), id) == banned.end()) return id;
+  }
+  return 0;
+}
+
+}  // namespace
+
+uint32_t Sampler::Sample(std::span<float> logits, const Draw& draw) {
+  if (logits.empty()) throw std::invalid_argument("there are no logits to sample from");
+  for (uint32_t id : draw.banned) {
+    if (id < logits.size()) logits[id] = kImpossible;
+  }
+  const float largest = kernels_.largest(logits.data(), logits.size());
+  if (largest == kImpossible) return FirstAllowed(logits.size(), draw.banned);
+  if (!(draw.temperature > 0) || draw.top_k == 1 || std::isinf(largest)) {
+    return static_cast<uint32_t>(std::find(logits.begin(), logits.end(), largest) - logits.begin());
+  }
+
+  // The likeliest token always weighs 1, since the scale is finite.
+  const auto scale = static_cast<float>(std::clamp(1 / draw.temperature, 1e-30, 1e30));
+  weights_.resize(logits.size());
+  double total = kernels_.exponentiate(logits.data(), logits.size(), largest, scale, weights_.data());
+
+  const bool by_count = draw.top_k != 0 && draw.top_k < logits.size();
+  const bool by_weight = draw.top_p < 1;
+  if (by_count) {
+    CollectTopK(logits, draw.top_k);
+    total = WeightOf(candidates_);
+  } else if (by_weight) {
+    // Tokens this light weigh less than 1 - top_p all together, so the nucleus is complete without them.
+    CollectHeavierThan(logits, static_cast<float>(std::min((1 - draw.top_p) * total / logits.size(), 1.0) / 2));
+  }
+  if (by_count || by_weight) DropAfter(logits, by_weight ? LastOfNucleus(draw.top_p * total) : candidates_.front());
+  return Pick(Uniform(draw.seed, draw.index));
+}
+
+// Leaves a heap with the least likely candidate in front. Few tokens get past the comparison with it.
+void Sampler::CollectTopK(std::span<const float> logits, size_t k) {
+  candidates_.clear();
+  for (uint32_t id = 0; id < logits.size(); ++id) {
+    if (candidates_.size() == k) {
+      if (!(logits[id] > candidates_.front().logit)) continue;
+      std::pop_heap(candidates_.begin(), candidates_.end());
+      candidates_.pop_back();
+    } else if (std::isnan(logits[id])) {
+      continue;
+    }
+    candidates_.push_back({logits[id], id});
+    std::push_heap(candidates_.begin(), candidates_.end());
+  }
+}
+
+void Sampler::CollectHeavierThan(std::span<const float> logits, float weight) {
+  candidates_.clear();
+  for (uint32_t id = 0; id < logits.size(); ++id) {
+    if (weights_[id] > weight) candidates_.push_back({logits[id], id});
+  }
+}
+
+double Sampler::WeightOf(std::span<const Candidate> candidates) const {
+  double weight = 0;
+  for (const Candidate& candidate : candidates) weight += weights_[candidate.id];
+  return weight;
+}
+
+// The candidate at which, going from the likeliest, `weight` is reached. Each round halves the range that holds it.
+Sampler::Candidate Sampler::LastOfNucleus(double weight) {
+  std::span<Candidate> range = candidates_;
+  while (range.size() > 1) {
+    const size_t half = range.size() / 2;
+    std::nth_element(range.begin(), range.begin() + half, range.end());
+    const double likelier = WeightOf(range.first(half));
+    if (likelier >= weight) {
+      range = range.first(half);
+    } else {
+      weight -= likelier;
+      range = range.subspan(half);
+    }
+  }
+  return range.front();
+}
+
+void Sampler::DropAfter(std::span<const float> logits, Candidate last) {
+  for (size_t id = 0; id <= last.id; ++id) weights_[id] = logits[id] >= last.logit ? weights_[id] : 0;
+  for (size_t id = last.id + 1; id < logits.size(); ++id) weights_[id] = logits[id] > last.logit ? weights_[id] : 0;
+}
+
+// Walks in order of id, not of likelihood: rounding that swaps two close logits then barely moves any boundary.
+uint32_t Sampler::Pick(double fraction) const {
+  const double target = fraction * std::accumulate(weights_.begin(), weights_.end(), 0.0);
+  double passed = 0;
+  uint32_t picked = 0;
+  for (uint32_t id = 0; id < weights_.size() && passed <= target; ++id) {
+    passed += weights_[id];
+    if (weights_[id] > 0) picked = id;
+  }
+  return picked;
+}
+
+}  // namespace tokenduct::runtime
