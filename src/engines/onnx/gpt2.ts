@@ -1,0 +1,68 @@
+import { z } from 'zod'
+import type { Architecture, DecoderGraph } from './decoder-graph.js'
+import { count, type ModelConfig, positive } from './model-config.js'
+
+const schema = z.object({
+  vocab_size: count,
+  n_embd: count,
+  n_inner: count.optional(),
+  n_layer: count,
+  n_head: count,
+  n_positions: count,
+  layer_norm_epsilon: positive.default(1e-5),
+  tie_word_embeddings: z.boolean().default(true),
+})
+
+function build(decoder: DecoderGraph, fields: z.output<typeof schema>): string {
+  const { graph, weights } = decoder
+  const width = fields.n_embd
+  const mlpWidth = fields.n_inner ?? 4 * width
+  // The first checkpoints were saved from the model without its head, so their names lack the prefix.
+  const root = weights.has('transformer.wte.weight') ? 'transformer.' : ''
+
+  function normalize(input: string, module: string): string {
+    const parameters = ['weight', 'bias'].map((kind) => weights.vector([[`${root}${module}.${kind}`, width]]))
+    return graph.apply('LayerNormalization', [input, ...parameters], { epsilon: { float: fields.layer_norm_epsilon } })
+  }
+
+  function linear(input: string, columns: number, module: string, rows: number): string {
+    const matrix = weights.matrix([[`${root}${module}.weight`, rows]], columns, { transposed: true })
+    return weights.project(input, matrix, weights.vector([[`${root}${module}.bias`, rows]]))
+  }
+
+  const embeddings = weights.matrix([[`${root}wte.weight`, fields.vocab_size]], width)
+  const places = weights.matrix([[`${root}wpe.weight`, fields.n_positions]], width, { exact: true })
+  let hidden = graph.apply('Add', [weights.lookUp(decoder.ids, embeddings), weights.lookUp(decoder.positions, places)])
+  for (let layer = 0; layer < fields.n_layer; layer++) {
+    const module = `h.${layer}`
+    const packed = linear(normalize(hidden, `${module}.ln_1`), width, `${module}.attn.c_attn`, 3 * width)
+    const attended = decoder.attend(layer, packed, { scale: (width / fields.n_head) ** -0.5 })
+    hidden = graph.apply('Add', [hidden, linear(attended, width, `${module}.attn.c_proj`, width)])
+    const widened = linear(normalize(hidden, `${module}.ln_2`), width, `${module}.mlp.c_fc`, mlpWidth)
+    const activated = graph.apply('com.microsoft.FastGelu', [widened])
+    hidden = graph.apply('Add', [hidden, linear(activated, mlpWidth, `${module}.mlp.c_proj`, width)])
+  }
+  const head = fields.tie_word_embeddings ? embeddings : weights.matrix([['lm_head.weight', fields.vocab_size]], width)
+  return weights.project(normalize(decoder.wantedRows(hidden), 'ln_f'), head)
+}
+
+export function readGpt2(config: ModelConfig): Architecture {
+  const fields = config.parse(schema)
+  // Three names for GELU by way of tanh.
+  config.allowOnly('activation_function', ['gelu_new', 'gelu_fast', 'gelu_pytorch_tanh'])
+  config.allowOnly('scale_attn_weights', [true])
+  config.allowOnly('scale_attn_by_inverse_layer_idx', [false])
+  config.allowOnly('add_cross_attention', [false])
+  if (fields.n_embd % fields.n_head !== 0) throw config.invalid('n_embd must be a multiple of n_head')
+  return {
+    shape: {
+      layers: fields.n_layer,
+      heads: fields.n_head,
+      kvHeads: fields.n_head,
+      headSize: fields.n_embd / fields.n_head,
+      vocabSize: fields.vocab_size,
+      maxPositions: fields.n_positions,
+    },
+    build: (decoder) => build(decoder, fields),
+  }
+}

@@ -1,0 +1,52 @@
+import { z } from 'zod'
+import { setupFailed, type TokenductError } from '../../core/errors.js'
+import { isJsonObject, type JsonObject, readJsonObject } from '../../core/json-file.js'
+
+export const count = z
+  .int()
+  .positive()
+  .max(2 ** 31 - 1)
+export const positive = z.number().positive()
+
+/** A model's config.json. Its errors name the file and the field. */
+export class ModelConfig {
+  readonly fields: JsonObject
+  readonly #file: string
+
+  constructor(file: string) {
+    this.#file = file
+    this.fields = readJsonObject(file)
+  }
+
+  /** A null field is read as an absent one. */
+  parse<Schema extends z.ZodType>(schema: Schema, fields: JsonObject = this.fields): z.output<Schema> {
+    const result = schema.safeParse(Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null)))
+    if (result.success) return result.data
+    const issue = result.error.issues[0]!
+    throw this.invalid(`${issue.path.join('.')}: ${issue.message}`)
+  }
+
+  section(name: string): JsonObject | undefined {
+    const value = this.fields[name] ?? undefined
+    if (value === undefined || isJsonObject(value)) return value
+    throw this.invalid(`${name} must be an object`)
+  }
+
+  /** Refuses a field that is set to anything but the given values. */
+  allowOnly(name: string, values: readonly unknown[], fields: JsonObject = this.fields): void {
+    const value = fields[name] ?? undefined
+    if (value !== undefined && !values.includes(value)) throw this.unsupported(name, value, values)
+  }
+
+  invalid(problem: string): TokenductError {
+    return setupFailed(`${this.#file} is not valid: ${problem}. Restore the model's own config.json.`)
+  }
+
+  unsupported(name: string, value: unknown, supported: readonly unknown[]): TokenductError {
+    const known = supported.length === 0 ? '' : ` (it has ${supported.join(', ')})`
+    return setupFailed(
+      `${this.#file} sets ${name} to ${JSON.stringify(value)}, which the onnx engine does not implement${known}. ` +
+        'Choose another model, or run this one in vLLM behind `--engine vllm`.',
+    )
+  }
+}

@@ -1,0 +1,52 @@
+import type { RaggedBatch } from './runtime.js'
+import type { Sequence } from './sequence.js'
+
+/** The next `count` pending tokens of a sequence. */
+export interface Chunk {
+  sequence: Sequence
+  count: number
+}
+
+/**
+ * Shares a step's tokens among sequences, which are given and returned oldest first. Every decoding sequence gets its
+ * one token. Of the `promptBudget`, the oldest prompt is sure of half, so that it is never starved; the rest goes to
+ * those nearest their end, so that a short prompt does not wait behind a long one.
+ */
+export function planStep(sequences: readonly Sequence[], promptBudget: number): Chunk[] {
+  const chunks = sequences.map((sequence) => ({ sequence, count: sequence.pending === 1 ? 1 : 0 }))
+  const prompts = chunks.filter((chunk) => chunk.count === 0)
+  const unread = (chunk: Chunk): number => chunk.sequence.pending - chunk.count
+  let left = promptBudget
+  const grant = (chunk: Chunk, most: number): void => {
+    const count = Math.min(unread(chunk), most)
+    chunk.count += count
+    left -= count
+  }
+  if (prompts[0] !== undefined) grant(prompts[0], Math.ceil(promptBudget / 2))
+  for (const chunk of prompts.sort((a, b) => unread(a) - unread(b))) grant(chunk, left)
+  return chunks.filter((chunk) => chunk.count > 0)
+}
+
+/** Lays chunks end to end. Logits are asked for, in order, where a chunk reaches its sequence's last token. */
+export function packBatch(chunks: readonly Chunk[]): RaggedBatch {
+  const tableWidth = chunks.reduce((widest, { sequence }) => Math.max(widest, sequence.blocks.length), 0)
+  const blockTable = new Int32Array(chunks.length * tableWidth)
+  const cumulativeLengths = new Int32Array(chunks.length + 1)
+  const pastLengths = new Int32Array(chunks.length)
+  const ids: number[] = []
+  const logitRows: number[] = []
+  for (const [row, { sequence, count }] of chunks.entries()) {
+    for (let i = 0; i < count; i++) ids.push(sequence.tokens[sequence.computed + i]!)
+    cumulativeLengths[row + 1] = ids.length
+    pastLengths[row] = sequence.computed
+    blockTable.set(sequence.blocks, row * tableWidth)
+    if (count === sequence.pending) logitRows.push(ids.length - 1)
+  }
+  return {
+    ids: Int32Array.from(ids),
+    cumulativeLengths,
+    pastLengths,
+    blockTable,
+    logitRows: Int32Array.from(logitRows),
+  }
+}
