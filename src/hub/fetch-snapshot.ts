@@ -1,0 +1,112 @@
+import { bytesOnDisk, downloadFile } from './download.js'
+import * as names from './file-names.js'
+import { HubHttp } from './hub-http.js'
+import { noConfig, noShards, noTokenizer, noWeights, OLD_TOKENIZERS, OLD_WEIGHTS } from './missing-files.js'
+import type { ResolveOptions } from './model-files.js'
+import type { RemoteFile, RemoteRepo } from './remote-repo.js'
+import type { RepoCache } from './repo-cache.js'
+
+const PARALLEL_REQUESTS = 4
+
+/** After a failure it stops the rest, and waits for them, so that no lock or file is still open when it rejects. */
+async function inParallel<Item>(
+  http: HubHttp,
+  items: readonly Item[],
+  work: (item: Item, http: HubHttp) => Promise<void>,
+) {
+  const failure = new AbortController()
+  const stoppable = new HubHttp(http.hub, AbortSignal.any([failure.signal, ...(http.signal ? [http.signal] : [])]))
+  const queue = [...items]
+  const worker = async (): Promise<void> => {
+    while (queue.length > 0 && !failure.signal.aborted) {
+      await work(queue.shift()!, stoppable).catch((error: unknown) => failure.abort(error))
+    }
+  }
+  await Promise.all(Array.from({ length: PARALLEL_REQUESTS }, worker))
+  failure.signal.throwIfAborted()
+}
+
+/** Completes one snapshot: `plan` learns what it lacks and refuses a model that cannot serve; `download` fetches that. */
+export class SnapshotFetch {
+  readonly #http: HubHttp
+  readonly #repo: RemoteRepo
+  readonly #cache: RepoCache
+  readonly #options: ResolveOptions
+  readonly #wanted = new Map<string, RemoteFile>()
+  readonly #absent = new Set<string>()
+
+  constructor(http: HubHttp, repo: RemoteRepo, cache: RepoCache, options: ResolveOptions) {
+    this.#http = http
+    this.#repo = repo
+    this.#cache = cache
+    this.#options = options
+  }
+
+  async plan(): Promise<void> {
+    const { id } = this.#repo
+    const templates = this.#repo.names?.filter((name) => names.templateNameOf(name) !== undefined) ?? []
+    await this.#want([names.TOKENIZER, ...names.COMPANIONS, ...templates])
+    if (this.#absent.has(names.TOKENIZER)) throw noTokenizer(id, await this.#namesAmong(OLD_TOKENIZERS))
+    if (this.#options.weights) await this.#planWeights()
+  }
+
+  async download(): Promise<void> {
+    const files = [...this.#wanted.values()]
+    const onDisk = new Map(files.map((file) => [file, bytesOnDisk(this.#cache, file)]))
+    const report = (current: RemoteFile, bytes: number): void => {
+      onDisk.set(current, bytes)
+      const progress = { file: current.name, receivedBytes: 0, totalBytes: 0 }
+      for (const [file, received] of onDisk) {
+        progress.receivedBytes += Math.min(received, file.size ?? received)
+        progress.totalBytes += file.size ?? received
+      }
+      this.#options.onProgress?.(progress)
+    }
+    const fetchAll = (batch: RemoteFile[]): Promise<void> =>
+      inParallel(this.#http, batch, (file, http) =>
+        downloadFile({ http, repo: this.#repo, cache: this.#cache, file, onBytes: (bytes) => report(file, bytes) }),
+      )
+
+    // Offline, a snapshot with a tokenizer counts as usable. So the optional files come first: an interrupted run
+    // must not leave a model that starts without its chat template or its end-of-sequence ids.
+    const isOptional = ({ name }: RemoteFile): boolean =>
+      names.COMPANIONS.includes(name) || names.templateNameOf(name) !== undefined
+    await fetchAll(files.filter(isOptional))
+    for (const name of this.#absent) this.#cache.markAbsent(this.#repo.commit, name)
+    await fetchAll(files.filter((file) => !isOptional(file)))
+  }
+
+  async #planWeights(): Promise<void> {
+    const { id, commit } = this.#repo
+    await this.#want([names.WEIGHTS])
+    const isSharded = this.#absent.has(names.WEIGHTS)
+    if (isSharded) await this.#want([names.WEIGHTS_INDEX])
+    if (this.#absent.has(names.WEIGHTS_INDEX)) throw noWeights(id, await this.#namesAmong(OLD_WEIGHTS))
+    if (this.#absent.has(names.CONFIG)) throw noConfig(id)
+    if (!isSharded) return
+
+    const index = this.#wanted.get(names.WEIGHTS_INDEX)
+    this.#wanted.delete(names.WEIGHTS_INDEX)
+    if (index) await downloadFile({ http: this.#http, repo: this.#repo, cache: this.#cache, file: index, onBytes() {} })
+    const shards = names.shardNamesOf(this.#cache.snapshotPath(commit, names.WEIGHTS_INDEX))
+    await this.#want(shards)
+    const missing = shards.filter((shard) => this.#absent.has(shard))
+    if (missing.length > 0) throw noShards(id, missing, shards.length)
+  }
+
+  async #want(fileNames: readonly string[]): Promise<void> {
+    const lacking = fileNames.filter((name) => !this.#cache.has(this.#repo.commit, name))
+    await inParallel(this.#http, lacking, async (name, http) => {
+      const file = await this.#repo.describe(http, name)
+      if (file === undefined) this.#absent.add(name)
+      else this.#wanted.set(name, file)
+    })
+  }
+
+  /** What the model has instead, for an error's advice. Without a listing, only the likely names can be asked for. */
+  async #namesAmong(likely: readonly string[]): Promise<readonly string[]> {
+    if (this.#repo.names !== undefined) return this.#repo.names
+    const files = await Promise.all(likely.map((name) => this.#repo.describe(this.#http, name)))
+    return files.flatMap((file) => file?.name ?? [])
+  }
+}

@@ -1,0 +1,99 @@
+import fs from 'node:fs'
+import { messageOf, setupFailed, TokenductError } from '../core/errors.js'
+import { SnapshotFetch } from './fetch-snapshot.js'
+import { errorCodeOf } from './file-lock.js'
+import * as names from './file-names.js'
+import { HubError } from './hub-errors.js'
+import { HubHttp } from './hub-http.js'
+import type { HubSettings } from './hub-settings.js'
+import type { ModelFiles, ResolveOptions } from './model-files.js'
+import { readModelFolder } from './model-folder.js'
+import { RemoteRepo } from './remote-repo.js'
+import { RepoCache } from './repo-cache.js'
+
+/** A model that can start from the cache does not wait long for a network that may not be there. */
+const IMPATIENT_STALL_MS = 5000
+
+/** The files that the work cannot do without, and that the snapshot lacks. */
+function lackingFiles(cache: RepoCache, commit: string, weights: boolean): string[] {
+  const needed = [names.TOKENIZER]
+  if (weights) {
+    const isSharded = !cache.has(commit, names.WEIGHTS) && cache.has(commit, names.WEIGHTS_INDEX)
+    const shards = isSharded ? names.shardNamesOf(cache.snapshotPath(commit, names.WEIGHTS_INDEX)) : [names.WEIGHTS]
+    needed.push(names.CONFIG, ...shards)
+  }
+  return needed.filter((name) => !cache.has(commit, name))
+}
+
+const knowsEveryCompanion = (cache: RepoCache, commit: string): boolean =>
+  names.COMPANIONS.every((name) => cache.has(commit, name) || cache.knowsAbsent(commit, name))
+
+/** Stays at the cached commit, whose weights may be here already, unless the Hub no longer has it. */
+async function openRepo(http: HubHttp, id: string, revision: string, cached: string | undefined): Promise<RemoteRepo> {
+  try {
+    if (cached !== undefined && cached !== revision) return await RemoteRepo.open(http, id, cached)
+  } catch (error) {
+    if (!(error instanceof HubError) || error.kind === 'unreachable') throw error
+  }
+  return RemoteRepo.open(http, id, revision)
+}
+
+function explainDiskError(error: unknown, id: string, hub: HubSettings): unknown {
+  const code = errorCodeOf(error)
+  if (error instanceof TokenductError || code === undefined || !(error instanceof Error && 'syscall' in error))
+    return error
+  const message =
+    code === 'ENOSPC' || code === 'EDQUOT'
+      ? `The disk of ${hub.cacheFolder} is full, so ${id} is only partly downloaded. Free some space and run again, ` +
+        'which resumes the download, or set HF_HUB_CACHE to a folder on a larger disk.'
+      : `Cannot store ${id} in ${hub.cacheFolder} (${messageOf(error)}). Set HF_HUB_CACHE to a folder that you can write.`
+  return setupFailed(message, error)
+}
+
+/** The cache first, and the Hub only for what the cache cannot answer. */
+export async function resolveHubModel(id: string, options: ResolveOptions, hub: HubSettings): Promise<ModelFiles> {
+  const { revision = 'main', weights = false, signal } = options
+  if (!names.staysInside(revision))
+    throw setupFailed(`The revision must be a branch, tag or commit, but it is '${revision}'.`)
+  const cache = RepoCache.of(hub.cacheFolder, id)
+  const filesAt = (commit: string): ModelFiles => readModelFolder(cache.snapshotPath(commit), { source: id, weights })
+
+  const cached = cache.commitOf(revision)
+  const lacking =
+    cached !== undefined && fs.existsSync(cache.snapshotPath(cached)) ? lackingFiles(cache, cached, weights) : undefined
+  const usable = lacking?.length === 0 ? cached : undefined
+  if (usable !== undefined && (hub.offline || knowsEveryCompanion(cache, usable))) return filesAt(usable)
+  const cacheState =
+    lacking === undefined
+      ? `${id} is not a local path, and its revision '${revision}' is not in the cache at ${hub.cacheFolder}.`
+      : `${id} is only partly downloaded: ${cache.folder} lacks ${lacking.join(', ')}.`
+  if (hub.offline) {
+    throw new HubError('unreachable', `${cacheState} HF_HUB_OFFLINE forbids a download: run once without it.`)
+  }
+
+  const http = new HubHttp(hub, signal)
+  const impatient = new HubHttp({ ...hub, attempts: 1, stallMs: Math.min(hub.stallMs, IMPATIENT_STALL_MS) }, signal)
+  let repo: RemoteRepo
+  try {
+    repo = await openRepo(usable === undefined ? http : impatient, id, revision, cached)
+  } catch (error) {
+    if (!(error instanceof HubError)) throw error
+    if (usable !== undefined) return filesAt(usable)
+    throw error.kind === 'unreachable' ? new HubError(error.kind, `${cacheState} ${error.message}`, error) : error
+  }
+
+  try {
+    const snapshot = new SnapshotFetch(http, repo, cache, options)
+    await snapshot.plan()
+    // A ref that already leads to files moves only once the new snapshot is whole.
+    if (cached === undefined) cache.saveRef(revision, repo.commit)
+    await snapshot.download()
+    cache.saveRef(revision, repo.commit)
+  } catch (error) {
+    signal?.throwIfAborted()
+    // A cache that is mounted read-only cannot be completed, and need not be.
+    if (usable !== undefined && ['EROFS', 'EACCES', 'EPERM'].includes(errorCodeOf(error) ?? '')) return filesAt(usable)
+    throw explainDiskError(error, id, hub)
+  }
+  return filesAt(repo.commit)
+}
