@@ -1,0 +1,80 @@
+/** A type of value. Flags, variables and YAML give text, and the library gives values, so `parse` takes both. */
+export interface Kind<Value> {
+  /** Completes "X must be ...". */
+  expected: string
+  /** Stands for the value in `--help`. A switch has none. */
+  placeholder: string | undefined
+  repeatable?: boolean
+  /** Undefined when the input is not such a value. It accepts its own results. */
+  parse(input: unknown): Value | undefined
+}
+
+// Number() alone would also take an empty string, hexadecimal and "Infinity".
+const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i
+
+function numberWithin(input: unknown, least: number, most: number): number | undefined {
+  const value = typeof input === 'string' && DECIMAL.test(input.trim()) ? Number(input) : input
+  return typeof value === 'number' && value >= least && value <= most ? value : undefined
+}
+
+export const text = (placeholder: string): Kind<string> => ({
+  expected: 'text that is not empty',
+  placeholder,
+  parse: (input) => (typeof input === 'string' && input.trim() !== '' ? input : undefined),
+})
+
+/** Text in which space at either end can only be an accident, such as the CR of a variable set from a Windows file. */
+export const name = (placeholder: string): Kind<string> => ({
+  ...text(placeholder),
+  parse: (input) => text(placeholder).parse(input)?.trim(),
+})
+
+export const integer = (least: number, most: number): Kind<number> => ({
+  expected: `a whole number from ${least} to ${most}`,
+  placeholder: 'n',
+  parse(input) {
+    const value = numberWithin(input, least, most)
+    return Number.isInteger(value) ? value : undefined
+  },
+})
+
+export const bytes = (least: number, most: number): Kind<number> => ({
+  ...integer(least, most),
+  expected: `a number of bytes from ${least} to ${most}`,
+  placeholder: 'bytes',
+})
+
+export const duration = (unit: 'seconds' | 'milliseconds', least: number, most: number): Kind<number> => ({
+  expected: `a number of ${unit} from ${least} to ${most}`,
+  placeholder: unit,
+  parse: (input) => numberWithin(input, least, most),
+})
+
+export const oneOf = <const Choice extends string>(...choices: Choice[]): Kind<Choice> => ({
+  expected: `one of ${choices.join(', ')}`,
+  placeholder: 'name',
+  parse: (input) => choices.find((choice) => typeof input === 'string' && choice === input.trim().toLowerCase()),
+})
+
+export const onOff: Kind<boolean> = {
+  expected: 'true or false',
+  placeholder: undefined,
+  parse(input) {
+    if (typeof input === 'boolean') return input
+    if (typeof input !== 'string') return undefined
+    if (/^(true|yes|on|1)$/i.test(input.trim())) return true
+    return /^(false|no|off|0)$/i.test(input.trim()) ? false : undefined
+  },
+}
+
+export const listOf = <Item>(item: Kind<Item>): Kind<readonly Item[]> => ({
+  expected: `a list, each item ${item.expected}`,
+  placeholder: item.placeholder,
+  repeatable: true,
+  parse(input) {
+    const split = (part: unknown): unknown[] =>
+      typeof part === 'string' ? part.split(',').flatMap((piece) => piece.trim() || []) : [part]
+    const items = (Array.isArray(input) ? input : [input]).flatMap(split).map((part) => item.parse(part))
+    return items.every((value) => value !== undefined) ? items : undefined
+  },
+})

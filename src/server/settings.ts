@@ -1,0 +1,130 @@
+import fs from 'node:fs'
+import os from 'node:os'
+import { setupFailed } from '../core/errors.js'
+import { absolutePath } from '../core/home-path.js'
+import { readTextFile } from '../core/json-file.js'
+import { bytes, duration, integer, name, oneOf, text } from '../core/setting-kinds.js'
+import { type OptionsOf, resolveTable, type SettingsOf, type SettingsTable } from '../core/settings-table.js'
+
+const MIB = 2 ** 20
+const DAY_SECONDS = 86_400
+const cores = os.availableParallelism()
+
+export const SERVE_SETTINGS = {
+  model: {
+    kind: name('model'),
+    default: 'HuggingFaceTB/SmolLM2-135M-Instruct',
+    positional: true,
+    help: 'A folder, a tokenizer.json or a Hugging Face id.',
+  },
+  host: { kind: name('address'), default: '127.0.0.1', help: 'The address to listen on.' },
+  port: {
+    kind: integer(0, 65_535),
+    default: 8000,
+    // Kubernetes gives every pod NAME_PORT=tcp://... for a service called NAME.
+    foreignVariable: /^tcp:\/\//,
+    help: 'The port to listen on. 0 takes a free one.',
+  },
+  servedModelName: { kind: name('name'), defaultText: 'the model as typed', help: 'The name that clients ask for.' },
+  revision: { kind: name('revision'), defaultText: 'main', help: 'A branch, tag or commit of a Hugging Face model.' },
+  chatTemplate: {
+    kind: text('template'),
+    defaultText: "the model's",
+    help: "A Jinja chat template: a file's path, or the template itself.",
+  },
+  maxModelLen: {
+    kind: integer(1, 2 ** 31 - 1),
+    defaultText: "the model's",
+    help: 'The most tokens in a prompt and its output together.',
+  },
+  engine: {
+    kind: oneOf('onnx', 'echo'),
+    default: 'onnx',
+    help: 'What makes the tokens. echo repeats the prompt, and needs only the tokenizer.',
+  },
+  device: { kind: oneOf('auto', 'cpu', 'webgpu', 'cuda'), default: 'auto', help: 'Where the onnx engine runs.' },
+  quantization: {
+    kind: oneOf('auto', 'none', 'int8', 'int4'),
+    default: 'auto',
+    help: 'How the onnx engine holds the weights. auto is int8 on a CPU.',
+  },
+  maxNumSeqs: { kind: integer(1, MIB), defaultText: "the engine's", help: 'Sequences that run at once.' },
+  tokenizerWorkers: {
+    kind: integer(1, 256),
+    // Two at the least, so that a short request never waits behind one huge one.
+    default: Math.min(8, Math.max(2, Math.floor(cores / 2))),
+    defaultText: 'half the cores, from 2 to 8',
+    help: 'Threads that parse, template and tokenize requests.',
+  },
+  detokenizerShards: {
+    kind: integer(1, 64),
+    default: Math.min(8, Math.ceil(cores / 4)),
+    defaultText: 'one for every 4 cores, at most 8',
+    help: 'Threads that turn tokens into replies.',
+  },
+  transport: {
+    kind: oneOf('auto', 'uws', 'node'),
+    default: 'auto',
+    help: 'The HTTP server. auto is uWebSockets.js where it loads, else node:http.',
+  },
+  maxRequests: { kind: integer(1, MIB), default: 4096, help: 'Requests admitted at once. The next gets 503.' },
+  maxBodyBytes: { kind: bytes(1, 1024 * MIB), default: 32 * MIB, help: 'The largest request body. Past it, 413.' },
+  maxStreamBufferBytes: {
+    kind: bytes(1, 1024 * MIB),
+    default: MIB,
+    help: 'A stream with this much unsent is paused.',
+  },
+  stallTimeout: {
+    kind: duration('seconds', 0.001, DAY_SECONDS),
+    default: 10,
+    help: 'A stream whose socket takes no byte for this long is dropped.',
+  },
+  drainDelay: {
+    kind: duration('seconds', 0, DAY_SECONDS),
+    default: 0,
+    help: 'How long new work is still taken after SIGTERM or SIGINT, while /health already fails.',
+  },
+  shutdownTimeout: {
+    kind: duration('seconds', 0, DAY_SECONDS),
+    default: 25,
+    help: 'How long live requests have to finish at shutdown.',
+  },
+  echoTokensPerStep: {
+    kind: integer(1, MIB),
+    default: 1,
+    help: 'Tokens that the echo engine gives each sequence in a step.',
+  },
+  echoStepMs: {
+    kind: duration('milliseconds', 0, DAY_SECONDS * 1000),
+    default: 0,
+    help: "The time between the starts of the echo engine's steps. 0 is flat out.",
+  },
+  logLevel: {
+    kind: oneOf('trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'),
+    default: 'info',
+    help: 'The least level that is logged to standard error.',
+  },
+} satisfies SettingsTable
+
+/** The flags of `tokenduct serve`, in camelCase. */
+export type ServeOptions = OptionsOf<typeof SERVE_SETTINGS>
+
+/** Checked and complete. `chatTemplate` is the template's text; what is undefined is left to the model or engine. */
+export type Settings = SettingsOf<typeof SERVE_SETTINGS> & { servedModelName: string }
+
+function chatTemplateText(pathOrText: string): string {
+  const file = absolutePath(pathOrText)
+  if (fs.existsSync(file)) return readTextFile(file)
+  // A mistyped path would otherwise be a valid template that renders every chat as that path.
+  if (/\{[{%]/.test(pathOrText)) return pathOrText
+  throw setupFailed(`The chat template must be a file or Jinja text, but there is no file ${file}.`)
+}
+
+export function resolveSettings(options: ServeOptions): Settings {
+  const settings = resolveTable(SERVE_SETTINGS, options)
+  return {
+    ...settings,
+    servedModelName: settings.servedModelName ?? settings.model,
+    chatTemplate: settings.chatTemplate === undefined ? undefined : chatTemplateText(settings.chatTemplate),
+  }
+}
