@@ -30,8 +30,11 @@ function build(decoder: DecoderGraph, fields: z.output<typeof schema>): string {
     return weights.project(input, matrix, weights.vector([[`${root}${module}.bias`, rows]]))
   }
 
-  const embeddings = weights.matrix([[`${root}wte.weight`, fields.vocab_size]], width)
-  const places = weights.matrix([[`${root}wpe.weight`, fields.n_positions]], width, { exact: true })
+  // A few of GPT-2's last activations dwarf the rest, and would magnify a quantized head's rounding.
+  const table = (name: string, rows: number) => weights.matrix([[name, rows]], width, { exact: true })
+
+  const embeddings = table(`${root}wte.weight`, fields.vocab_size)
+  const places = table(`${root}wpe.weight`, fields.n_positions)
   let hidden = graph.apply('Add', [weights.lookUp(decoder.ids, embeddings), weights.lookUp(decoder.positions, places)])
   for (let layer = 0; layer < fields.n_layer; layer++) {
     const module = `h.${layer}`
@@ -42,7 +45,7 @@ function build(decoder: DecoderGraph, fields: z.output<typeof schema>): string {
     const activated = graph.apply('com.microsoft.FastGelu', [widened])
     hidden = graph.apply('Add', [hidden, linear(activated, mlpWidth, `${module}.mlp.c_proj`, width)])
   }
-  const head = fields.tie_word_embeddings ? embeddings : weights.matrix([['lm_head.weight', fields.vocab_size]], width)
+  const head = fields.tie_word_embeddings ? embeddings : table('lm_head.weight', fields.vocab_size)
   return weights.project(normalize(decoder.wantedRows(hidden), 'ln_f'), head)
 }
 
