@@ -20,7 +20,7 @@ export class BlockPool {
 
   /**
    * Finds room for all the tokens of as many sequences as it can, oldest first, and returns those sequences.
-   * Blocks are taken from paused sequences, then from the youngest; these will compute their tokens again. Nothing
+   * Blocks are taken from paused sequences, then from the youngest; these will compute the lost tokens again. Nothing
    * running is displaced by a younger sequence, and the pool holds any one sequence, so the oldest always has room.
    */
   seat(batch: readonly Sequence[]): Sequence[] {
@@ -42,10 +42,15 @@ export class BlockPool {
   }
 
   release(sequence: Sequence): void {
-    for (const block of sequence.blocks) this.#returned.push(block)
-    sequence.blocks = []
-    sequence.computed = 0
-    this.#holders.delete(sequence)
+    this.#takeBack(sequence, sequence.blocks.length)
+  }
+
+  /** Takes from the end, so that what the sequence keeps is still of use. */
+  #takeBack(sequence: Sequence, most: number): void {
+    const kept = Math.max(sequence.blocks.length - most, 0)
+    for (const block of sequence.blocks.splice(kept)) this.#returned.push(block)
+    sequence.computed = Math.min(sequence.computed, kept * this.#blockSize)
+    if (kept === 0) this.#holders.delete(sequence)
   }
 
   /** Makes `needed` blocks free for `batch[place]`, or disturbs nobody and returns false. */
@@ -54,7 +59,7 @@ export class BlockPool {
     const paused = [...this.#holders].filter((holder) => !running.has(holder))
     const victims = [...batch.slice(place + 1), ...paused]
     if (victims.reduce((sum, victim) => sum + victim.blocks.length, this.free) < needed) return false
-    while (this.free < needed) this.release(victims.pop()!)
+    while (this.free < needed) this.#takeBack(victims.pop()!, needed - this.free)
     return true
   }
 }

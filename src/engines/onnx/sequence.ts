@@ -8,7 +8,7 @@ export class Sequence {
   /** The prompt, then the output. */
   readonly tokens: number[]
   /** The cache's blocks for this sequence, in order of position. */
-  blocks: number[] = []
+  readonly blocks: number[] = []
   /** How many tokens have their keys and values in those blocks. */
   computed = 0
   readonly #spec: SequenceSpec
