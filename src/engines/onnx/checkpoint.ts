@@ -11,6 +11,7 @@ const BYTES_OF_DTYPE = new Map([
 const LENGTH_BYTES = 8
 /** The limit that the format sets. */
 const MAX_HEADER_BYTES = 100_000_000
+const MISMATCH_ADVICE = 'Check that config.json and all the safetensors files come from the same model.'
 
 const size = z.int().nonnegative()
 const entrySchema = z.object({ dtype: z.string(), shape: z.array(size), data_offsets: z.tuple([size, size]) })
@@ -84,10 +85,18 @@ export class Checkpoint {
     return this.#tensors.has(name)
   }
 
+  /** Spare tensors are common and harmless, but one that belongs to a further layer shows that the config is wrong. */
+  refuse(name: string): void {
+    if (!this.has(name)) return
+    throw setupFailed(
+      `The weights of ${this.#source} hold ${name}, for which the model has no place. ${MISMATCH_ADVICE}`,
+    )
+  }
+
   tensor(name: string, shape: readonly number[]): StoredTensor {
     const tensor = this.#tensors.get(name)
-    const advice = 'Check that config.json and all the safetensors files come from the same model.'
-    if (tensor === undefined) throw setupFailed(`The weights of ${this.#source} have no tensor ${name}. ${advice}`)
+    if (tensor === undefined)
+      throw setupFailed(`The weights of ${this.#source} have no tensor ${name}. ${MISMATCH_ADVICE}`)
     if (!BYTES_OF_DTYPE.has(tensor.dtype)) {
       throw setupFailed(
         `Tensor ${name} in ${tensor.file} is ${tensor.dtype}, and the onnx engine reads F32, F16 and BF16. ` +
@@ -96,7 +105,7 @@ export class Checkpoint {
     }
     if (tensor.shape.join() !== shape.join()) {
       const shapes = `has the shape [${tensor.shape.join(', ')}], and config.json implies [${shape.join(', ')}]`
-      throw setupFailed(`Tensor ${name} in ${tensor.file} ${shapes}. ${advice}`)
+      throw setupFailed(`Tensor ${name} in ${tensor.file} ${shapes}. ${MISMATCH_ADVICE}`)
     }
     return tensor
   }

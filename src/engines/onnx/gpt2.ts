@@ -18,7 +18,8 @@ function build(decoder: DecoderGraph, fields: z.output<typeof schema>): string {
   const width = fields.n_embd
   const mlpWidth = fields.n_inner ?? 4 * width
   // The first checkpoints were saved from the model without its head, so their names lack the prefix.
-  const root = weights.has('transformer.wte.weight') ? 'transformer.' : ''
+  const root = weights.checkpoint.has('transformer.wte.weight') ? 'transformer.' : ''
+  weights.checkpoint.refuse(`${root}h.${fields.n_layer}.ln_1.weight`)
 
   function normalize(input: string, module: string): string {
     const parameters = ['weight', 'bias'].map((kind) => weights.vector([[`${root}${module}.${kind}`, width]]))

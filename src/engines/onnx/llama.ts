@@ -65,6 +65,7 @@ function build(decoder: DecoderGraph, settings: ReturnType<typeof readSettings>)
   const { layers, heads, kvHeads, headSize, vocabSize } = settings.shape
   const queryWidth = heads * headSize
   const keyWidth = kvHeads * headSize
+  weights.checkpoint.refuse(`model.layers.${layers}.input_layernorm.weight`)
   const rope = decoder.rope(settings.frequencies)
 
   function normalize(input: string, module: string, size = width): string {

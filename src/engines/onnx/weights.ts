@@ -25,30 +25,26 @@ export type Stack = readonly (readonly [name: string, rows: number])[]
 export class Weights {
   /** What the native side must load for the graph. */
   readonly recipes: WeightRecipe[] = []
+  readonly checkpoint: Checkpoint
   readonly #graph: OnnxGraph
-  readonly #checkpoint: Checkpoint
   readonly #quantization: Quantization
 
   constructor(graph: OnnxGraph, checkpoint: Checkpoint, quantization: Quantization) {
     this.#graph = graph
-    this.#checkpoint = checkpoint
+    this.checkpoint = checkpoint
     this.#quantization = quantization
-  }
-
-  has(name: string): boolean {
-    return this.#checkpoint.has(name)
   }
 
   /** Always fp32. */
   vector(stack: Stack): string {
-    const parts = stack.map(([name, rows]) => ({ ...this.#checkpoint.tensor(name, [rows]), rows, transposed: false }))
+    const parts = stack.map(([name, rows]) => ({ ...this.checkpoint.tensor(name, [rows]), rows, transposed: false }))
     return this.#add(parts, 1, [totalRows(stack)]).name
   }
 
   /** A `transposed` tensor is stored as [columns, rows]. An `exact` one is never quantized. */
   matrix(stack: Stack, columns: number, { transposed = false, exact = false } = {}): Matrix {
     const parts = stack.map(([name, rows]) => ({
-      ...this.#checkpoint.tensor(name, transposed ? [columns, rows] : [rows, columns]),
+      ...this.checkpoint.tensor(name, transposed ? [columns, rows] : [rows, columns]),
       rows,
       transposed,
     }))
