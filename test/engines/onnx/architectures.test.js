@@ -1,0 +1,85 @@
+import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest'
+import { loadModel } from '../../../dist/engines/onnx/load-model.js'
+import { casesOf, copyOf, editSafetensors, generate, openEngine, outputsOf, readJson, tinyModel } from './support.js'
+
+function openDecoder(files, quantization = 'none') {
+  const { decoder } = loadModel(files, { quantization, maxNumSeqs: 1 })
+  onTestFinished(() => decoder.close())
+  return decoder
+}
+
+const batchOf = (prompt) => ({
+  ids: Int32Array.from(prompt),
+  cumulativeLengths: Int32Array.of(0, prompt.length),
+  pastLengths: Int32Array.of(0),
+  blockTable: Int32Array.of(5, 0, 3),
+  logitRows: Int32Array.of(prompt.length - 1),
+})
+
+/** The largest distance from the logits of `transformers`, as a share of the largest logit. */
+function worstError(decoder, cases) {
+  const errors = cases.map(({ prompt, logits }) => {
+    decoder.forward(batchOf(prompt))
+    const distances = decoder.logits(0).map((logit, id) => Math.abs(logit - logits[id]))
+    return Math.max(...distances) / Math.max(...logits.map(Math.abs))
+  })
+  return Math.max(...errors)
+}
+
+afterEach(() => vi.unstubAllEnvs())
+
+describe.each(['llama3', 'llama-biased', 'mistral', 'qwen2', 'qwen3', 'gpt2'])('tiny %s', (name) => {
+  const cases = casesOf(name)
+
+  test.each(['auto', 'scalar'])('gives the logits and tokens of transformers, with %s kernels', (kernels) => {
+    vi.stubEnv('TOKENDUCT_SIMD', kernels)
+    expect(worstError(openDecoder(tinyModel(name)), cases)).toBeLessThan(2e-5)
+    expect(generate(openEngine(tinyModel(name)), cases)).toEqual(outputsOf(cases))
+  })
+
+  test('is rounded, and no more, by int8', () => {
+    const error = worstError(openDecoder(tinyModel(name), 'int8'), cases)
+    expect(error).toBeGreaterThan(1e-4)
+    expect(error).toBeLessThan(0.08)
+  })
+})
+
+test('the tiny models cover shards and every stored precision', () => {
+  expect(tinyModel('llama3').weights.length).toBeGreaterThan(1)
+  const dtypes = ['llama3', 'llama-biased', 'gpt2'].map((name) => readJson(tinyModel(name).config).dtype)
+  expect(dtypes).toEqual(['bfloat16', 'float16', 'float32'])
+})
+
+test.each([
+  ['llama3', 'rope_type'],
+  ['llama-biased', 'type'],
+])('%s is the same with rope_theta and rope_scaling.%s', (name, typeField) => {
+  const { rope_theta, rope_type, ...rest } = readJson(tinyModel(name).config).rope_parameters
+  const rope_scaling = { [typeField]: rope_type, ...rest }
+  const files = copyOf(name, { rope_parameters: undefined, rope_theta, rope_scaling })
+  expect(worstError(openDecoder(files), casesOf(name))).toBeLessThan(2e-5)
+})
+
+test('GPT-2 is the same without the `transformer.` prefix', () => {
+  const files = copyOf('gpt2')
+  editSafetensors(files.weights[0], (header) => {
+    for (const name of Object.keys(header).filter((key) => key.startsWith('transformer.'))) {
+      header[name.slice('transformer.'.length)] = header[name]
+      delete header[name]
+    }
+  })
+  expect(worstError(openDecoder(files), casesOf('gpt2'))).toBeLessThan(2e-5)
+})
+
+test.each([
+  [{ ids: Int32Array.of(1, 101) }, 'outside the vocabulary'],
+  [{ blockTable: Int32Array.of(-1) }, 'outside the cache'],
+  [{ logitRows: Int32Array.of(2) }, 'outside the batch'],
+  [{ pastLengths: Int32Array.of(47) }, 'outgrows its blocks'],
+  [{ cumulativeLengths: Int32Array.of(0, 3) }, 'do not cover the ids'],
+  [{ pastLengths: Int32Array.of() }, 'number of sequences'],
+])('the decoder refuses a batch that would reach outside its memory (%#)', (fields, message) => {
+  const decoder = openDecoder(tinyModel('llama3'))
+  expect(() => decoder.forward({ ...batchOf([1, 2]), ...fields })).toThrow(message)
+  expect(() => decoder.logits(0)).toThrow('no such row')
+})
