@@ -1,0 +1,16 @@
+/** The fixed bounds on one request. docs/limits.md states them; those that operators may change are settings. */
+export const LIMITS = {
+  jsonDepth: 128,
+  /** Objects and arrays in a body. Each costs far more memory than its two bytes. */
+  jsonContainers: 1_000_000,
+  stops: 256,
+  stopBytes: 8192,
+  /** native/egress/stop_automaton.h numbers its states with 16 bits. */
+  totalStopBytes: 32_768,
+  stopTokenIds: 1024,
+  choicesPerPrompt: 128,
+  prompts: 2048,
+  choices: 2048,
+  /** Some Python clients refuse a line of 64 KiB. */
+  eventBytes: 64_000,
+} as const

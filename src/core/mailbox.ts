@@ -1,0 +1,57 @@
+import { MessageChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads'
+import { Packr } from 'msgpackr'
+import { sharedWords } from './doorbell.js'
+
+/** A control message as MessagePack. The I/O thread passes these on without reading them. */
+export type Packed<Message> = Uint8Array & { readonly holds?: Message }
+
+const packr = new Packr({ moreTypes: true, useRecords: false })
+
+/** The result is copied out of the packer's large buffer, all of which a post to another thread would clone. */
+export const pack = <Message>(message: Message): Packed<Message> => new Uint8Array(packr.pack(message))
+
+export const unpack = <Message>(packed: Packed<Message>): Message => packr.unpack(packed) as Message
+
+export interface Sender<Message> {
+  post(message: Packed<Message>): void
+  /** Admission counts these, which bounds the mailbox of a stage that has fallen behind. */
+  readonly unreadBytes: number
+}
+
+export interface Receiver<Message> {
+  take(): Message | undefined
+}
+
+/** The reading end of a mailbox, on its way to another thread. The port must be transferred. */
+export interface MailboxEnd {
+  port: MessagePort
+  unread: Int32Array
+}
+
+export function createMailbox<Message>(): { sender: Sender<Message>; end: MailboxEnd } {
+  const { port1, port2 } = new MessageChannel()
+  const unread = sharedWords(1)
+  const sender: Sender<Message> = {
+    post(message) {
+      Atomics.add(unread, 0, message.length)
+      port1.postMessage(message)
+    },
+    get unreadBytes() {
+      return Atomics.load(unread, 0)
+    },
+  }
+  return { sender, end: { port: port2, unread } }
+}
+
+/** Reads without an event loop, for a thread that sleeps on a doorbell. */
+export function openMailbox<Message>({ port, unread }: MailboxEnd): Receiver<Message> {
+  return {
+    take() {
+      if (Atomics.load(unread, 0) === 0) return undefined
+      const packed: Packed<Message> | undefined = receiveMessageOnPort(port)?.message
+      if (packed === undefined) return undefined
+      Atomics.sub(unread, 0, packed.length)
+      return unpack(packed)
+    },
+  }
+}

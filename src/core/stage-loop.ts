@@ -1,0 +1,50 @@
+import { parentPort } from 'node:worker_threads'
+import { Doorbell } from './doorbell.js'
+import { faultOf } from './errors.js'
+import type { MailboxEnd } from './mailbox.js'
+import type { StageNotice } from './messages.js'
+import { ShutdownSignal } from './shutdown-signal.js'
+
+/** What a stage's thread is started with. */
+export interface StageData<Setup> {
+  setup: Setup
+  mail: MailboxEnd
+  bell: Int32Array
+  shutdown: Int32Array
+}
+
+export interface Stage<Info> {
+  info: Info
+  /** Does the work that is due, and says how many milliseconds to sleep unless the bell rings. */
+  turn(): number
+  close?(): void
+}
+
+export type SendReport<Report> = (report: Report, transfer?: ArrayBuffer[]) => void
+
+/** The life of a scheduler or shard thread: start, work and sleep until the signal says stop, then end. */
+export async function runStage<Info, Report>(
+  data: StageData<unknown>,
+  start: (send: SendReport<Report>) => Stage<Info> | Promise<Stage<Info>>,
+): Promise<void> {
+  const bell = new Doorbell(data.bell)
+  const shutdown = new ShutdownSignal(data.shutdown)
+  const notify = (notice: StageNotice<Info, Report>, transfer?: ArrayBuffer[]): void =>
+    parentPort?.postMessage(notice, transfer)
+  let stage: Stage<Info>
+  try {
+    stage = await start((report, transfer) => notify({ type: 'report', report }, transfer))
+  } catch (error) {
+    notify({ type: 'cannot-start', fault: faultOf(error) })
+    return
+  }
+  notify({ type: 'ready', info: stage.info })
+  try {
+    for (let rings = bell.rings; !shutdown.stopping; rings = bell.rings) {
+      const sleepMs = stage.turn()
+      if (sleepMs > 0) bell.wait(rings, sleepMs)
+    }
+  } finally {
+    stage.close?.()
+  }
+}
