@@ -1,0 +1,54 @@
+import type { FrameRing } from '../core/frame-ring.js'
+import type { RequestKey } from '../core/request-key.js'
+import { type End, FrameBuilder, viewFrames } from '../core/step-frame.js'
+
+export interface RowOwner {
+  readonly key: RequestKey
+  readonly choice: number
+}
+
+/** Turns a step's tokens for one shard into frames. What the ring cannot take waits here, and holds the next step. */
+export class FrameSender {
+  readonly #builder = new FrameBuilder()
+  readonly #backlog: Uint32Array[] = []
+  #rowOwner: RowOwner | undefined
+
+  constructor(private readonly ring: FrameRing) {}
+
+  add(owner: RowOwner, id: number, end: End): void {
+    const builder = this.#builder
+    if (owner === this.#rowOwner ? !builder.hasRoomForId : !builder.hasRoomForRow) this.send()
+    if (owner !== this.#rowOwner) {
+      builder.beginRow(owner.key, owner.choice)
+      this.#rowOwner = owner
+    }
+    builder.addId(id, end)
+  }
+
+  send(): void {
+    const builder = this.#builder
+    if (builder.isEmpty) return
+    this.#rowOwner = undefined
+    const at = this.#backlog.length === 0 ? this.ring.reserve(builder.size) : -1
+    if (at >= 0) {
+      builder.moveTo(this.ring.frames, at)
+      this.ring.publish(at)
+    } else {
+      const spare = viewFrames(new ArrayBuffer(4 * builder.size))
+      builder.moveTo(spare, 0)
+      this.#backlog.push(spare.words)
+    }
+  }
+
+  /** Whether all that was sent is now in the ring. If not, the scheduler's bell rings when there is room. */
+  catchUp(): boolean {
+    for (let frame = this.#backlog[0]; frame !== undefined; frame = this.#backlog[0]) {
+      const at = this.ring.reserve(frame.length)
+      if (at < 0) return false
+      this.ring.frames.words.set(frame, at)
+      this.ring.publish(at)
+      this.#backlog.shift()
+    }
+    return true
+  }
+}

@@ -1,0 +1,33 @@
+import { workerData } from 'node:worker_threads'
+import { FrameRing, type FrameRingMemory } from '../core/frame-ring.js'
+import { openMailbox } from '../core/mailbox.js'
+import type { SchedulerReport } from '../core/messages.js'
+import { RequestBoard } from '../core/request-board.js'
+import { runStage, type StageData } from '../core/stage-loop.js'
+import { createEngine, type EngineSpec } from '../engines/create-engine.js'
+import type { EngineInfo } from '../engines/engine.js'
+import { Scheduler } from './scheduler.js'
+
+export interface SchedulerSetup {
+  engine: EngineSpec
+  maxNumSeqs: number | undefined
+  board: Int32Array
+  rings: FrameRingMemory[]
+}
+
+const data: StageData<SchedulerSetup> = workerData
+
+await runStage<EngineInfo, SchedulerReport>(data, async (report) => {
+  const { setup } = data
+  const engine = await createEngine(setup.engine)
+  const scheduler = new Scheduler({
+    engine,
+    maxNumSeqs: setup.maxNumSeqs ?? engine.info.maxNumSeqs,
+    mail: openMailbox(data.mail),
+    board: new RequestBoard(setup.board),
+    rings: setup.rings.map((memory) => new FrameRing(memory)),
+    report,
+    now: () => performance.now(),
+  })
+  return { info: engine.info, turn: () => scheduler.turn(), close: () => engine.close() }
+})

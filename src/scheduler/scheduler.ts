@@ -1,0 +1,177 @@
+import { type Fault, messageOf } from '../core/errors.js'
+import type { FrameRing } from '../core/frame-ring.js'
+import type { Receiver } from '../core/mailbox.js'
+import type { SchedulerMessage, SchedulerReport, Submission } from '../core/messages.js'
+import { type RequestBoard, Standing } from '../core/request-board.js'
+import { type RequestKey, shardOf } from '../core/request-key.js'
+import type { Engine } from '../engines/engine.js'
+import { FrameSender } from './frame-sender.js'
+import { Sequence } from './sequence.js'
+
+export interface SchedulerParts {
+  engine: Engine
+  maxNumSeqs: number
+  mail: Receiver<SchedulerMessage>
+  board: RequestBoard
+  rings: readonly FrameRing[]
+  report: (report: SchedulerReport) => void
+  /** In milliseconds. */
+  now: () => number
+}
+
+const UNTIL_WOKEN = Number.POSITIVE_INFINITY
+
+/** Continuous batching: sequences join and leave the batch at every step, first come, first served. */
+export class Scheduler {
+  readonly #senders: FrameSender[]
+  readonly #waiting = new Set<Sequence>()
+  /** Those that the engine holds, oldest first. */
+  readonly #started: Sequence[] = []
+  readonly #batch: Sequence[] = []
+  readonly #batchStates: unknown[] = []
+  /** Only requests with several choices, whose shard may end one of them while the others go on. */
+  readonly #siblings = new Map<RequestKey, Map<number, Sequence>>()
+  /** Reports that wait until the tokens before them are in the rings. */
+  readonly #reports: SchedulerReport[] = []
+  #departuresSeen = 0
+  #nextStepAt = Number.NEGATIVE_INFINITY
+
+  constructor(private readonly parts: SchedulerParts) {
+    this.#senders = parts.rings.map((ring) => new FrameSender(ring))
+  }
+
+  get sequenceCount(): number {
+    return this.#waiting.size + this.#started.length
+  }
+
+  /** Runs at most one step. Returns the milliseconds until there is more to do, unless something wakes it sooner. */
+  turn(): number {
+    this.#readMail()
+    const delay = this.#delayBeforeStep()
+    // A ring on the bell between paced steps must not cost a pass over every sequence.
+    if (delay > 0 && delay !== UNTIL_WOKEN) return delay
+    this.#dropDeparted()
+    this.#gatherStarted()
+    if (delay > 0) return delay
+    this.#startWaiting()
+    if (this.#batch.length > 0) this.#step()
+    return this.#batch.length > 0 || this.#reports.length > 0 ? 0 : UNTIL_WOKEN
+  }
+
+  #readMail(): void {
+    for (let message = this.parts.mail.take(); message !== undefined; message = this.parts.mail.take()) {
+      if (message.type === 'submit') {
+        this.#enqueue(message)
+      } else {
+        const sequence = this.#siblings.get(message.key)?.get(message.choice)
+        if (sequence !== undefined) sequence.ended = true
+      }
+    }
+  }
+
+  #enqueue(request: Submission): void {
+    if (this.parts.board.standingOf(request.seat) === Standing.gone) return
+    const shard = shardOf(request.key, this.#senders.length)
+    const length = request.prompts.length * request.choicesPerPrompt
+    const sequences = Array.from({ length }, (_, choice) => new Sequence(request, choice, shard))
+    for (const sequence of sequences) this.#waiting.add(sequence)
+    if (length > 1) this.#siblings.set(request.key, new Map(sequences.entries()))
+  }
+
+  #delayBeforeStep(): number {
+    for (const sender of this.#senders) if (!sender.catchUp()) return UNTIL_WOKEN
+    while (this.#reports.length > 0) this.parts.report(this.#reports.shift()!)
+    return this.parts.engine.info.stepIntervalMs > 0 ? this.#nextStepAt - this.parts.now() : 0
+  }
+
+  #dropDeparted(): void {
+    const { board } = this.parts
+    const { departures } = board
+    if (departures === this.#departuresSeen) return
+    this.#departuresSeen = departures
+    for (const sequence of this.#waiting) {
+      if (board.standingOf(sequence.seat) === Standing.gone) this.#forget(sequence)
+    }
+  }
+
+  /** Frees the sequences that are over, and batches the rest. A paused one leaves its place in the batch to others. */
+  #gatherStarted(): void {
+    const { board, engine, maxNumSeqs } = this.parts
+    let kept = 0
+    let batched = 0
+    for (const sequence of this.#started) {
+      const standing = sequence.ended ? Standing.gone : board.standingOf(sequence.seat)
+      if (standing === Standing.gone) {
+        engine.release(sequence.state)
+        this.#forget(sequence)
+        continue
+      }
+      this.#started[kept++] = sequence
+      if (standing === Standing.paused || batched === maxNumSeqs) continue
+      this.#batch[batched] = sequence
+      this.#batchStates[batched++] = sequence.state
+    }
+    this.#started.length = kept
+    this.#batch.length = batched
+    this.#batchStates.length = batched
+  }
+
+  #startWaiting(): void {
+    const { board, engine, maxNumSeqs } = this.parts
+    for (const sequence of this.#waiting) {
+      if (this.#batch.length === maxNumSeqs) return
+      if (board.standingOf(sequence.seat) !== Standing.running) continue
+      try {
+        sequence.state = engine.start(sequence.spec)
+      } catch (error) {
+        this.#forget(sequence)
+        this.#giveUp([sequence], engineFault(error))
+        continue
+      }
+      // Later requests do not pass one that waits for memory, or a long prompt could wait for ever.
+      if (sequence.state === undefined) return
+      this.#waiting.delete(sequence)
+      this.#started.push(sequence)
+      this.#batch.push(sequence)
+      this.#batchStates.push(sequence.state)
+    }
+  }
+
+  #step(): void {
+    const { engine, now } = this.parts
+    const interval = engine.info.stepIntervalMs
+    if (interval > 0) {
+      // Steps keep to their grid, so that late wake-ups do not add up; after a gap a new grid starts.
+      const time = now()
+      this.#nextStepAt = (time - this.#nextStepAt < interval ? this.#nextStepAt : time) + interval
+    }
+    try {
+      engine.step(this.#batchStates, this.#emit)
+    } catch (error) {
+      const unfinished = this.#batch.filter((sequence) => !sequence.ended)
+      this.#giveUp(unfinished, engineFault(error))
+    }
+    for (const sender of this.#senders) sender.send()
+  }
+
+  readonly #emit = (row: number, id: number): void => {
+    const sequence = this.#batch[row]!
+    if (!sequence.ended) this.#senders[sequence.shard]!.add(sequence, id, sequence.accept(id))
+  }
+
+  #giveUp(sequences: readonly Sequence[], fault: Fault): void {
+    for (const sequence of sequences) sequence.ended = true
+    this.#reports.push({ seats: sequences.map((sequence) => sequence.seat), fault })
+  }
+
+  #forget(sequence: Sequence): void {
+    this.#waiting.delete(sequence)
+    const siblings = this.#siblings.get(sequence.key)
+    if (siblings?.delete(sequence.choice) && siblings.size === 0) this.#siblings.delete(sequence.key)
+  }
+}
+
+const engineFault = (error: unknown): Fault => ({
+  code: 'internal_error',
+  message: `The engine failed: ${messageOf(error)}`,
+})

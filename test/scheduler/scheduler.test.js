@@ -1,0 +1,110 @@
+import { expect, test } from 'vitest'
+import { Doorbell } from '../../dist/core/doorbell.js'
+import { FrameRing } from '../../dist/core/frame-ring.js'
+import { RequestBoard } from '../../dist/core/request-board.js'
+import { End, readFrame } from '../../dist/core/step-frame.js'
+import { EchoEngine } from '../../dist/engines/echo-engine.js'
+import { Scheduler } from '../../dist/scheduler/scheduler.js'
+
+function setUp({ maxNumSeqs = 8, stepMs = 0, tokensPerStep = 1 } = {}) {
+  const [mail, reports, clock] = [[], [], { now: 0 }]
+  const [board, ring] = [RequestBoard.withSlots(8), FrameRing.create(new Doorbell())]
+  const engine = new EchoEngine({ eosId: 99, tokensPerStep, stepMs })
+  const scheduler = new Scheduler({
+    engine,
+    maxNumSeqs,
+    board,
+    rings: [ring],
+    mail: { take: () => mail.shift() },
+    report: (report) => reports.push(report),
+    now: () => clock.now,
+  })
+  function submit(slot, ids, fields) {
+    const seat = { slot, ticket: 1 }
+    board.setCredit(seat, true)
+    const rules = { choicesPerPrompt: 1, sampling: { seed: 0n }, stopIds: [99], minTokens: 0, ignoreEos: false }
+    mail.push({ type: 'submit', key: BigInt(slot), seat, prompts: [{ ids, maxTokens: 4 }], ...rules, ...fields })
+    return seat
+  }
+  /** One turn, as the rows that it made: [key, ids, end]. */
+  function turn() {
+    scheduler.turn()
+    const rows = []
+    const visit = (key, _, ids, end) => rows.push([Number(key), [...ids], end])
+    ring.read(ring.unreadFrames, (at) => readFrame(ring.frames, at, { has: () => true }, visit))
+    return rows
+  }
+  return { scheduler, engine, board, clock, reports, submit, turn, ids: () => turn().flatMap((row) => row[1]) }
+}
+
+test('requests join and leave a running batch at any step', () => {
+  const { submit, ids, scheduler } = setUp({ maxNumSeqs: 2 })
+  submit(0, [1, 2, 3, 4, 5])
+  expect(ids()).toEqual([1])
+  submit(1, [10])
+  submit(2, [20, 21])
+  expect([ids(), ids(), ids(), ids(), ids(), ids()]).toEqual([[2, 10], [3, 99], [4, 20], [21], [99], []])
+  expect(scheduler.sequenceCount).toBe(0)
+})
+
+test('a stop id ends a row, and wins over the length', () => {
+  const { submit, turn } = setUp({ tokensPerStep: 10 })
+  submit(0, [1, 99, 2])
+  submit(1, [1, 2, 3])
+  submit(2, [1, 2, 3, 4])
+  expect(turn()).toEqual([
+    [0, [1, 99], End.stopId],
+    [1, [1, 2, 3, 99], End.stopId],
+    [2, [1, 2, 3, 4], End.length],
+  ])
+})
+
+test('a sequence without credit pauses alone, and one that left is freed within a step', () => {
+  const { submit, ids, board, scheduler } = setUp({ maxNumSeqs: 2 })
+  const [paused, running, waiting] = [submit(0, [1, 2, 3]), submit(1, [10, 11, 12]), submit(2, [20])]
+  ids()
+  board.setCredit(paused, false)
+  board.remove(waiting)
+  expect(ids()).toEqual([11])
+  board.setCredit(paused, true)
+  board.remove(running)
+  expect([ids(), scheduler.sequenceCount]).toEqual([[2], 1])
+})
+
+test('paced steps keep to their grid, and an idle scheduler sleeps', () => {
+  const { submit, scheduler, clock, ids } = setUp({ stepMs: 10 })
+  expect(scheduler.turn()).toBe(Number.POSITIVE_INFINITY)
+  submit(0, [1, 2, 3])
+  expect([ids(), scheduler.turn()]).toEqual([[1], 10])
+  clock.now = 13
+  expect([ids(), scheduler.turn()]).toEqual([[2], 7])
+})
+
+test('an engine that throws fails its batch, and later requests are served', () => {
+  const { submit, ids, engine, reports } = setUp()
+  const seat = submit(0, [1, 2])
+  engine.step = () => {
+    delete engine.step
+    throw new Error('out of memory')
+  }
+  ids()
+  submit(1, [10])
+  expect(ids()).toEqual([10])
+  expect(reports).toEqual([
+    { seats: [seat], fault: { code: 'internal_error', message: 'The engine failed: out of memory' } },
+  ])
+})
+
+test("each choice has its own seed, which the request's seed fixes", () => {
+  const seedsOf = (seed) => {
+    const { submit, turn, engine } = setUp()
+    const seeds = []
+    const start = engine.start.bind(engine)
+    engine.start = (spec) => seeds.push(spec.sampling.seed) && start(spec)
+    submit(0, [1], { choicesPerPrompt: 3, sampling: { seed } })
+    turn()
+    return seeds
+  }
+  expect(seedsOf(0n)).toEqual(seedsOf(0n))
+  expect(new Set([...seedsOf(0n), ...seedsOf(1n)]).size).toBe(6)
+})
