@@ -1,0 +1,133 @@
+import { loadAddon } from '../core/addon.js'
+import { LIMITS } from '../core/limits.js'
+import type { ReplySpec } from '../core/messages.js'
+import { OutputStatus } from '../core/output-batch.js'
+import type { RequestKey } from '../core/request-key.js'
+import { End, type FrameMemory } from '../core/step-frame.js'
+import type { TokenTable } from '../tokenizer/codec.js'
+import { unfinishedBytesOf } from '../tokenizer/token-decoder.js'
+import type { Lane, OnChoiceStopped } from './lane.js'
+import { Reply } from './reply.js'
+
+/** Text that the native lane leaves for the dialect to frame. `stop` is an index into the stops, or -1. */
+type Handoff = [key: RequestKey, choice: number, text: string, tokens: number, stop: number, end: End, lastId: number]
+type FlatHandoffs = Handoff[number][] | undefined
+const HANDOFF_LENGTH = 7
+
+interface NativeLane {
+  open(
+    key: RequestKey,
+    slot: number,
+    ticket: number,
+    stream: boolean,
+    stops: string[],
+    includeStop: boolean,
+    skipSpecialTokens: boolean,
+    minTokens: number,
+    opening: Uint8Array,
+    /** For each choice: the prompt's unfinished bytes, and the bytes before and after an event's text. */
+    choices: Uint8Array[],
+  ): void
+  step(words: Uint32Array, at: number): FlatHandoffs
+  interrupt(key: RequestKey): FlatHandoffs
+  write(key: RequestKey, bytes: Uint8Array, status: OutputStatus): void
+  close(key: RequestKey): void
+  takeBatch(): ArrayBuffer | undefined
+}
+
+interface EgressAddon {
+  FastLane: new (bytes: Uint8Array, offsets: Uint32Array, special: Uint8Array, maxEventBytes: number) => NativeLane
+}
+
+const NO_BYTES = new Uint8Array(0)
+
+/** Plain text in one native call a step. JavaScript runs only when a request opens and when a choice ends. */
+export class FastLane implements Lane {
+  readonly #replies = new Map<RequestKey, Reply>()
+
+  private constructor(
+    private readonly native: NativeLane,
+    /** The native lane reads this memory, which must stay reachable. */
+    private readonly table: TokenTable,
+    private readonly onChoiceStopped: OnChoiceStopped,
+  ) {}
+
+  /** Undefined without the addon. */
+  static create(table: TokenTable, onChoiceStopped: OnChoiceStopped): FastLane | undefined {
+    const { addon } = loadAddon<EgressAddon>()
+    const native = addon && new addon.FastLane(table.bytes, table.offsets, table.special, LIMITS.eventBytes)
+    return native && new FastLane(native, table, onChoiceStopped)
+  }
+
+  static serves(spec: ReplySpec): boolean {
+    return !spec.returnTokenIds
+  }
+
+  get openCount(): number {
+    return this.#replies.size
+  }
+
+  open(spec: ReplySpec): void {
+    const { key, seat, stream, rules } = spec
+    const reply = new Reply(spec, (bytes, status) => this.native.write(key, bytes, status))
+    const choices: Uint8Array[] = []
+    for (let choice = 0; choice < reply.choiceCount; choice++) {
+      const prompt = spec.prompts[Math.floor(choice / spec.choicesPerPrompt)]!
+      choices.push(
+        unfinishedBytesOf(this.table, prompt.ids),
+        ...(stream ? reply.template(choice) : [NO_BYTES, NO_BYTES]),
+      )
+    }
+    const { stops, includeStop, skipSpecialTokens, minTokens } = rules
+    const opening = reply.opening()
+    this.native.open(
+      key,
+      seat.slot,
+      seat.ticket,
+      stream,
+      stops,
+      includeStop,
+      skipSpecialTokens,
+      minTokens,
+      opening,
+      choices,
+    )
+    this.#replies.set(key, reply)
+  }
+
+  step(frames: FrameMemory, at: number): void {
+    if (this.#replies.size > 0) this.#takeOver(this.native.step(frames.words, at))
+  }
+
+  interrupt(key: RequestKey): void {
+    this.#takeOver(this.native.interrupt(key))
+    this.native.write(key, NO_BYTES, OutputStatus.interrupted)
+    this.close(key)
+  }
+
+  close(key: RequestKey): void {
+    if (this.#replies.delete(key)) this.native.close(key)
+  }
+
+  takeBatch(): ArrayBuffer | undefined {
+    return this.native.takeBatch()
+  }
+
+  #takeOver(handoffs: FlatHandoffs): void {
+    for (let at = 0; handoffs !== undefined && at < handoffs.length; at += HANDOFF_LENGTH) {
+      const [key, choice, text, tokens, stop, end, lastId] = handoffs.slice(at, at + HANDOFF_LENGTH) as Handoff
+      const reply = this.#replies.get(key)!
+      if (stop < 0 && end === End.none) {
+        reply.add(choice, { text })
+        continue
+      }
+      reply.finish(
+        choice,
+        { text },
+        { tokens, stopString: stop < 0 ? undefined : reply.spec.rules.stops[stop], end, lastId },
+      )
+      if (reply.finished) this.close(key)
+      else if (end === End.none) this.onChoiceStopped(key, choice)
+    }
+  }
+}

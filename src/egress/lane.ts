@@ -1,0 +1,18 @@
+import type { ReplySpec } from '../core/messages.js'
+import type { RequestKey } from '../core/request-key.js'
+import type { FrameMemory } from '../core/step-frame.js'
+
+/** Told when a stop string ends one choice of a request that goes on, so that the engine can drop it. */
+export type OnChoiceStopped = (key: RequestKey, choice: number) => void
+
+/** One way from step frames to bytes. A key that is not open in the lane is passed over by every method. */
+export interface Lane {
+  readonly openCount: number
+  open(spec: ReplySpec): void
+  step(frames: FrameMemory, at: number): void
+  /** Sends the text that the request still holds back, and ends it without a finish reason. */
+  interrupt(key: RequestKey): void
+  close(key: RequestKey): void
+  /** All output since the last call, as an output batch. */
+  takeBatch(): ArrayBuffer | undefined
+}

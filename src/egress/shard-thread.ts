@@ -1,0 +1,27 @@
+import { workerData } from 'node:worker_threads'
+import { FrameRing, type FrameRingMemory } from '../core/frame-ring.js'
+import { openMailbox } from '../core/mailbox.js'
+import type { ShardReport } from '../core/messages.js'
+import { runStage, type StageData } from '../core/stage-loop.js'
+import type { SharedCodec, TokenTable } from '../tokenizer/codec.js'
+import { type Vocabulary, vocabularyOf } from '../tokenizer/token-decoder.js'
+import { Shard } from './shard.js'
+
+export interface ShardSetup {
+  ring: FrameRingMemory
+  table: TokenTable | undefined
+  /** Opened only when there is no table. */
+  codec: SharedCodec
+}
+
+async function openVocabulary({ table, codec }: ShardSetup): Promise<Vocabulary> {
+  return table ? { table } : vocabularyOf((await import('../tokenizer/load-codec.js')).attachCodec(codec))
+}
+
+const data: StageData<ShardSetup> = workerData
+
+await runStage<null, ShardReport>(data, async (report) => {
+  const vocabulary = await openVocabulary(data.setup)
+  const shard = new Shard({ vocabulary, mail: openMailbox(data.mail), ring: new FrameRing(data.setup.ring), report })
+  return { info: null, turn: () => shard.turn() }
+})

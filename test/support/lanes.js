@@ -1,0 +1,72 @@
+// Drives one lane of an egress shard with scripted steps, over a vocabulary that the test spells out.
+import { OutputStatus, readBatch } from '../../dist/core/output-batch.js'
+import { FrameBuilder, viewFrames } from '../../dist/core/step-frame.js'
+import { FastLane } from '../../dist/egress/fast-lane.js'
+import { GeneralLane } from '../../dist/egress/general-lane.js'
+
+export const LANES = {
+  fast: (table, onChoiceStopped = () => {}) => FastLane.create(table, onChoiceStopped),
+  general: (table, onChoiceStopped = () => {}) => new GeneralLane({ table }, onChoiceStopped),
+}
+
+/** A token is text, or `<F0>` for one raw byte. Those spelled `<|name|>` are special. */
+export const bytesOfToken = (token) =>
+  /^<[0-9A-F]{2}>$/.test(token) ? Buffer.from(token.slice(1, 3), 'hex') : Buffer.from(token)
+
+export function tableOf(tokens) {
+  const pieces = tokens.map(bytesOfToken)
+  const offsets = [0]
+  for (const piece of pieces) offsets.push(offsets.at(-1) + piece.length)
+  return {
+    bytes: Buffer.concat(pieces),
+    offsets: Uint32Array.from(offsets),
+    special: Uint8Array.from(tokens, (token) => /^<\|.*\|>$/.test(token)),
+  }
+}
+
+export function replySpec({ rules, promptIds = [], ...fields } = {}) {
+  return {
+    type: 'open',
+    key: 1n,
+    seat: { slot: 0, ticket: 1 },
+    dialect: 'completions',
+    wire: { kind: 'http' },
+    model: 'm',
+    fingerprint: 'test',
+    created: 0,
+    stream: true,
+    includeUsage: true,
+    returnTokenIds: false,
+    prompts: [{ ids: Uint32Array.from(promptIds), length: promptIds.length }],
+    choicesPerPrompt: 1,
+    stopReasons: [],
+    rules: { stops: [], includeStop: false, minTokens: 0, skipSpecialTokens: true, ...rules },
+    ...fields,
+  }
+}
+
+const builder = new FrameBuilder()
+
+/** Gives the lane one frame of rows `{ key, choice, ids, end }`. */
+export function step(lane, rows) {
+  for (const { key = 1n, choice = 0, ids, end = 0 } of rows) {
+    builder.beginRow(key, choice)
+    for (const id of ids) builder.addId(id, end)
+  }
+  const frames = viewFrames(new ArrayBuffer(4 * builder.size))
+  builder.moveTo(frames, 0)
+  lane.step(frames, 0)
+}
+
+/** Adds the lane's waiting output to `outputs`, a list of `{ text, status }` by slot. */
+export function collect(lane, outputs = []) {
+  const batch = lane.takeBatch()
+  const utf8 = new TextDecoder('utf-8', { fatal: true })
+  if (batch) {
+    readBatch(batch, (slot, _, bytes, status) => {
+      if ((outputs[slot]?.status ?? OutputStatus.more) !== OutputStatus.more) throw new Error('Output after the end')
+      outputs[slot] = { text: (outputs[slot]?.text ?? '') + utf8.decode(bytes), status }
+    })
+  }
+  return outputs
+}
