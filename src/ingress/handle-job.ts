@@ -1,0 +1,90 @@
+import type { z } from 'zod'
+import { faultOf, invalidRequest, TokenductError } from '../core/errors.js'
+import { pack } from '../core/mailbox.js'
+import { isSinglePrompt } from '../dialects/openai/fields.js'
+import { chatRequest, completionsRequest, detokenizeRequest, tokenizeRequest } from '../dialects/openai/requests.js'
+import { type RequestSchema, readRequest } from '../dialects/request-schema.js'
+import { createWire } from '../dialects/wire.js'
+import { type IngressJob, type IngressResult, type Route, unknownModel } from './job.js'
+import { parseBody } from './parse-body.js'
+import { type Generation, planGeneration } from './plan-generation.js'
+import { checkIds, type Encoders, encodeConversation, encodePrompt, listPrompts } from './prompts.js'
+
+type Outcome = Generation | { answer: object }
+type Handler = (job: IngressJob, encoders: Encoders) => IngressResult
+
+/** Enough to be useful in a header, whatever the body holds. */
+const MOST_IGNORED_FIELDS = 32
+
+function route<Shape extends z.ZodRawShape>(
+  schema: RequestSchema<Shape>,
+  handle: (fields: z.output<z.ZodObject<Shape>>, encoders: Encoders, job: IngressJob) => Outcome,
+): Handler {
+  return (job, encoders) => {
+    const body = parseBody(job.body)
+    const request = readRequest(schema, body)
+    if (typeof body.model === 'string' && body.model !== '' && body.model !== job.model.name) {
+      return { type: 'fault', fault: unknownModel(body.model, job.model) }
+    }
+    const outcome = handle(request.fields, encoders, job)
+    const ignoredFields = request.ignoredFields.slice(0, MOST_IGNORED_FIELDS).map((name) => name.slice(0, 64))
+    if ('answer' in outcome) {
+      return {
+        type: 'answer',
+        head: { stream: false, ignoredFields },
+        bytes: createWire(job.wire).done(outcome.answer),
+      }
+    }
+    const [submission, reply] = planGeneration(outcome, job, encoders.codec)
+    const head = { stream: reply.stream, ignoredFields }
+    return { type: 'generate', head, submission: pack(submission), reply: pack(reply) }
+  }
+}
+
+const HANDLERS: Record<Route, Handler> = {
+  completions: route(completionsRequest, (fields, encoders) => ({
+    dialect: 'completions',
+    fields,
+    prompts: listPrompts(fields.prompt).map((prompt) => encodePrompt(encoders, prompt, fields.add_special_tokens)),
+  })),
+
+  chat: route(chatRequest, (fields, encoders) => {
+    if (fields.tools?.length && fields.tool_choice !== 'none') {
+      const message = 'tools needs tool_choice "none": this server does not parse replies for tool calls'
+      throw new TokenductError('unsupported_parameter', message, { param: 'tools' })
+    }
+    return { dialect: 'chat', fields, prompts: [encodeConversation(encoders, fields)] }
+  }),
+
+  tokenize: route(tokenizeRequest, (fields, encoders, { model }) => {
+    const { prompt, messages, add_special_tokens } = fields
+    const answer = (tokens: unknown[], count: number | number[]): Outcome => ({
+      answer: { tokens, count, max_model_len: model.maxModelLen },
+    })
+    if (prompt === undefined && messages !== undefined) {
+      if (add_special_tokens) {
+        throw invalidRequest('add_special_tokens is for a prompt: a chat template adds its own', 'add_special_tokens')
+      }
+      const ids = encodeConversation(encoders, { ...fields, messages })
+      return answer(Array.from(ids), ids.length)
+    }
+    if (prompt === undefined || messages !== undefined) throw invalidRequest('Give either prompt or messages', 'prompt')
+    const lists = listPrompts(prompt).map((one) => Array.from(encodePrompt(encoders, one, add_special_tokens ?? true)))
+    const counts = lists.map((ids) => ids.length)
+    return isSinglePrompt(prompt) ? answer(lists[0]!, counts[0]!) : answer(lists, counts)
+  }),
+
+  detokenize: route(detokenizeRequest, ({ tokens, skip_special_tokens }, { codec }) => {
+    checkIds(tokens, codec.vocabSize, 'tokens')
+    return { answer: { prompt: codec.decode(tokens, skip_special_tokens) } }
+  }),
+}
+
+/** Turns a body into a validated request with token ids, or into the answer when the tokenizer alone gives it. */
+export function handleJob(job: IngressJob, encoders: Encoders): IngressResult {
+  try {
+    return HANDLERS[job.route](job, encoders)
+  } catch (error) {
+    return { type: 'fault', fault: faultOf(error) }
+  }
+}

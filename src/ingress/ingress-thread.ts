@@ -1,0 +1,32 @@
+import { parentPort } from 'node:worker_threads'
+import { Piscina } from 'piscina'
+import { RequestBoard, Standing } from '../core/request-board.js'
+import { ShutdownSignal } from '../core/shutdown-signal.js'
+import type { ModelFiles } from '../hub/model-files.js'
+import { ChatEncoder } from '../tokenizer/chat.js'
+import type { SharedCodec } from '../tokenizer/codec.js'
+import { attachCodec } from '../tokenizer/load-codec.js'
+import { handleJob } from './handle-job.js'
+import type { IngressJob, IngressResult } from './job.js'
+
+export interface IngressSetup {
+  files: ModelFiles
+  codec: SharedCodec
+  chatTemplate: string | undefined
+  board: Int32Array
+  shutdown: Int32Array
+}
+
+const setup: IngressSetup = Piscina.workerData
+const board = new RequestBoard(setup.board)
+const codec = attachCodec(setup.codec)
+const encoders = { codec, chat: new ChatEncoder(codec, setup.files, setup.chatTemplate) }
+
+// In a worker, process.exit ends only that thread.
+void new ShutdownSignal(setup.shutdown).untilStopping().then(() => process.exit(0))
+parentPort?.postMessage('loaded')
+
+export default function runJob(job: IngressJob): IngressResult {
+  if (board.standingOf(job.seat) !== Standing.gone) return handleJob(job, encoders)
+  return { type: 'fault', fault: { code: 'cancelled', message: 'The request was cancelled' } }
+}

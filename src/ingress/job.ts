@@ -1,0 +1,46 @@
+import type { Fault } from '../core/errors.js'
+import type { Packed } from '../core/mailbox.js'
+import type { ReplySpec, Submission, WireSpec } from '../core/messages.js'
+import type { Seat } from '../core/request-board.js'
+import type { RequestKey } from '../core/request-key.js'
+import { show } from '../core/show.js'
+
+export type Route = 'chat' | 'completions' | 'tokenize' | 'detokenize'
+
+/** The served model, as a request is checked against it. */
+export interface ModelHandle {
+  name: string
+  maxModelLen: number
+  /** Prompt ids must be below this. */
+  vocabSize: number
+  eosIds: number[]
+  fingerprint: string
+}
+
+export const unknownModel = (name: string, served: ModelHandle): Fault => ({
+  code: 'model_not_found',
+  message: `The model ${show(name)} does not exist. This server has ${show(served.name)}.`,
+  param: 'model',
+})
+
+/** All that a worker knows of a request: it keeps nothing between jobs but its caches. */
+export interface IngressJob {
+  route: Route
+  body: Uint8Array
+  key: RequestKey
+  seat: Seat
+  wire: WireSpec
+  model: ModelHandle
+  cacheSalt: string
+}
+
+/** What the head of the response depends on. */
+export interface ReplyHead {
+  stream: boolean
+  ignoredFields: string[]
+}
+
+export type IngressResult =
+  | { type: 'generate'; head: ReplyHead; submission: Packed<Submission>; reply: Packed<ReplySpec> }
+  | { type: 'answer'; head: ReplyHead; bytes: Uint8Array }
+  | { type: 'fault'; fault: Fault }

@@ -1,0 +1,37 @@
+import { expect, test } from 'vitest'
+import { JobQueue } from '../../dist/ingress/job-queue.js'
+
+function queueOf(workers) {
+  const running = new Map()
+  const queue = new JobQueue(workers, (job) => new Promise((resolve) => running.set(job.name, resolve)))
+  const add = (name) => {
+    const queued = {
+      job: { name, body: { length: name.startsWith('large') ? 1e7 : 100 } },
+      done: () => running.delete(name),
+    }
+    queue.add(queued)
+    return queued
+  }
+  return { queue, add, names: () => [...running.keys()], finish: async (name) => running.get(name)() }
+}
+
+test('large bodies leave a worker for small ones', () => {
+  const { add, names } = queueOf(2)
+  for (const name of ['large 1', 'large 2', 'small 1']) add(name)
+  expect(names()).toEqual(['large 1', 'small 1'])
+})
+
+test('a stream of small bodies does not starve a large one', async () => {
+  const { add, names, finish } = queueOf(1)
+  for (const name of ['small 1', 'small 2', 'large 1']) add(name)
+  await finish('small 1')
+  expect(names()).toEqual(['large 1'])
+})
+
+test('a job can be withdrawn only while it waits', async () => {
+  const { queue, add, names, finish } = queueOf(1)
+  const [first, second] = [add('small 1'), add('small 2')]
+  expect([queue.withdraw(first), queue.withdraw(second)]).toEqual([false, true])
+  await finish('small 1')
+  expect(names()).toEqual([])
+})
