@@ -1,0 +1,19 @@
+import type { Server } from './server/serve.js'
+import type { ServeOptions } from './server/settings.js'
+
+export { TokenductError } from './core/errors.js'
+export type { ChatMessage } from './tokenizer/chat.js'
+export type { DecodeStream, DecodeStreamOptions } from './tokenizer/decode-stream.js'
+export { type DecodeOptions, type EncodeOptions, type LoadOptions, Tokenizer } from './tokenizer/tokenizer.js'
+export type { ServeOptions, Server }
+
+/** Starts a server, and resolves once its model is loaded. It installs no signal handler. */
+export async function serve(options: ServeOptions = {}): Promise<Server> {
+  // Loaded late, so that a program that wants only the tokenizer does not pay for the server.
+  const [{ startServer }, { resolveSettings }] = await Promise.all([
+    import('./server/serve.js'),
+    import('./server/settings.js'),
+  ])
+  const { url, close } = await startServer(resolveSettings(options))
+  return { url, close }
+}

@@ -1,0 +1,159 @@
+import type { Fault } from '../core/errors.js'
+import { Lifecycle, type Outcome } from '../core/lifecycle.js'
+import { pack } from '../core/mailbox.js'
+import type { ShardMessage, WireSpec } from '../core/messages.js'
+import { OutputStatus } from '../core/output-batch.js'
+import type { Seat } from '../core/request-board.js'
+import { type RequestKey, shardOf } from '../core/request-key.js'
+import type { IngressResult, ModelHandle, ReplyHead, Route } from '../ingress/job.js'
+import type { QueuedJob } from '../ingress/job-queue.js'
+import type { StageLink, Stages } from './stages.js'
+
+/**
+ * Where a request's reply goes. Unless its client leaves first, it gets exactly one `end` or `fail`.
+ * Bytes are a view of a whole batch, so a sink copies those that it keeps.
+ */
+export interface ReplySink {
+  /** The request is valid. Comes before any bytes. */
+  accept(head: ReplyHead): void
+  write(bytes: Uint8Array): void
+  end(bytes: Uint8Array): void
+  fail(fault: Fault): void
+}
+
+export interface RequestIntent {
+  route: Route
+  wire: WireSpec
+  sink: ReplySink
+}
+
+export interface RequestHome {
+  stages: Stages
+  model: ModelHandle
+  /** Called once, when no stage and no connection holds anything of the request. */
+  release(request: LiveRequest): void
+  /** Called once for each request that ends in a fault. */
+  noteFault(request: LiveRequest, fault: Fault): void
+}
+
+/** An admitted request, as the I/O thread follows it from its headers to its last byte. */
+export class LiveRequest {
+  readonly lifecycle = new Lifecycle()
+  readonly shard: StageLink<ShardMessage>
+  #job: QueuedJob | undefined
+  /** Why the request was interrupted, while its shard sends the last of the text. */
+  #interruption: Fault | undefined
+  #hasCredit = true
+  #onBoard = true
+  #closed = false
+
+  constructor(
+    private readonly home: RequestHome,
+    readonly key: RequestKey,
+    readonly seat: Seat,
+    private readonly intent: RequestIntent,
+  ) {
+    const { board, shards } = home.stages
+    this.shard = shards[shardOf(key, shards.length)]!
+    board.setCredit(seat, true)
+  }
+
+  /** Whether the scheduler and a shard have it. */
+  get generating(): boolean {
+    return this.lifecycle.phase === 'queued' || this.lifecycle.phase === 'streaming'
+  }
+
+  /** Takes the body, which must own its buffer. */
+  submit(body: Uint8Array): void {
+    if (this.lifecycle.ended) return
+    this.lifecycle.moveTo('tokenizing')
+    const { key, seat, home, intent } = this
+    const job = { route: intent.route, wire: intent.wire, body, key, seat, model: home.model, cacheSalt: '' }
+    this.#job = { job, done: (result) => this.#afterIngress(result) }
+    home.stages.ingress.add(this.#job)
+  }
+
+  /** How many more bytes the connection will hold for this request. Its sequences run only while there are some. */
+  setCredit(bytes: number): void {
+    const hasCredit = bytes > 0
+    if (hasCredit === this.#hasCredit || !this.#onBoard) return
+    this.#hasCredit = hasCredit
+    this.home.stages.board.setCredit(this.seat, hasCredit)
+    if (hasCredit) this.home.stages.scheduler.wake()
+  }
+
+  takeOutput(bytes: Uint8Array, status: OutputStatus): void {
+    if (!this.generating) return
+    if (status === OutputStatus.done) return this.#complete(bytes)
+    if (bytes.length > 0) {
+      if (this.lifecycle.phase === 'queued') this.lifecycle.moveTo('streaming')
+      this.intent.sink.write(bytes)
+    }
+    if (status === OutputStatus.interrupted) this.fail(this.#interruption!)
+  }
+
+  /** Fails the request after the text that has been generated so far. */
+  interrupt(fault: Fault): void {
+    if (!this.generating) return this.fail(fault)
+    if (this.#interruption !== undefined) return
+    this.#interruption = fault
+    this.#leaveBoard()
+    this.#tellShard('interrupt')
+  }
+
+  /** Fails the request at once, if it has not ended. */
+  fail(fault: Fault): void {
+    if (this.lifecycle.ended) return
+    this.#end('failed')
+    this.home.noteFault(this, fault)
+    this.intent.sink.fail(fault)
+  }
+
+  /** The connection is done with the request: it has sent the whole reply, or the client has gone. */
+  close(): void {
+    if (this.#closed) return
+    this.#closed = true
+    if (!this.lifecycle.ended) this.#end('aborted')
+    if (this.#job === undefined) this.home.release(this)
+  }
+
+  #afterIngress(result: IngressResult): void {
+    this.#job = undefined
+    if (this.#closed) return this.home.release(this)
+    if (this.lifecycle.ended) return
+    if (result.type === 'fault') return this.fail(result.fault)
+    this.intent.sink.accept(result.head)
+    if (result.type === 'answer') return this.#complete(result.bytes)
+    this.lifecycle.moveTo('queued')
+    // The shard needs no waking: it reads its mail before any frame, and this mail is there before the first.
+    this.shard.post(result.reply)
+    const { scheduler } = this.home.stages
+    scheduler.post(result.submission)
+    scheduler.wake()
+  }
+
+  #complete(bytes: Uint8Array): void {
+    this.#end('completed')
+    this.intent.sink.end(bytes)
+  }
+
+  #end(outcome: Outcome): void {
+    if (this.generating && outcome !== 'completed') this.#tellShard('close')
+    this.#leaveBoard()
+    this.lifecycle.moveTo(outcome)
+    if (this.#job !== undefined && this.home.stages.ingress.withdraw(this.#job)) this.#job = undefined
+  }
+
+  #leaveBoard(): void {
+    if (!this.#onBoard) return
+    this.#onBoard = false
+    this.home.stages.board.remove(this.seat)
+    // A sequence that is paused, or waits in the queue, gives the scheduler no other reason to look.
+    if (this.generating) this.home.stages.scheduler.wake()
+  }
+
+  #tellShard(type: 'close' | 'interrupt'): void {
+    this.shard.post(pack({ type, key: this.key }))
+    this.shard.wake()
+  }
+}

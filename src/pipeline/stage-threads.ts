@@ -1,0 +1,106 @@
+import { settlesWithin } from '../core/deadline.js'
+import { Doorbell } from '../core/doorbell.js'
+import { FrameRing } from '../core/frame-ring.js'
+import type { SchedulerMessage, SchedulerReport, ShardMessage, ShardReport } from '../core/messages.js'
+import { RequestBoard } from '../core/request-board.js'
+import type { ShutdownSignal } from '../core/shutdown-signal.js'
+import type { ShardSetup } from '../egress/shard-thread.js'
+import type { EngineSpec } from '../engines/create-engine.js'
+import type { EngineInfo } from '../engines/engine.js'
+import type { ModelFiles } from '../hub/model-files.js'
+import { IngressPool } from '../ingress/ingress-pool.js'
+import type { JobQueue } from '../ingress/job-queue.js'
+import type { SchedulerSetup } from '../scheduler/scheduler-thread.js'
+import type { Codec } from '../tokenizer/codec.js'
+import { StageThread } from './stage-thread.js'
+import type { Stages } from './stages.js'
+
+export interface ThreadsOptions {
+  files: ModelFiles
+  /** Its tables live as long as this does. */
+  codec: Codec
+  engine: EngineSpec
+  shutdown: ShutdownSignal
+  chatTemplate: string | undefined
+  maxNumSeqs: number | undefined
+  maxRequests: number
+  tokenizerWorkers: number
+  detokenizerShards: number
+}
+
+export interface ThreadEvents {
+  onSchedulerReport(report: SchedulerReport): void
+  onShardReport(report: ShardReport): void
+  onDeath(error: Error): void
+}
+
+/** The three stages on their threads, and the shared memory between them. */
+export class StageThreads implements Stages {
+  readonly board: RequestBoard
+  readonly ingress: JobQueue
+  readonly scheduler: StageThread<SchedulerMessage, EngineInfo, SchedulerReport>
+  readonly shards: StageThread<ShardMessage, null, ShardReport>[]
+  readonly #pool: IngressPool
+
+  constructor(
+    private readonly options: ThreadsOptions,
+    events: ThreadEvents,
+  ) {
+    const { files, codec, engine, shutdown, chatTemplate, maxNumSeqs } = options
+    const { onDeath } = events
+    this.board = RequestBoard.withSlots(options.maxRequests)
+    const board = this.board.memory
+    const schedulerBell = new Doorbell()
+    const rings = Array.from({ length: options.detokenizerShards }, () => FrameRing.create(schedulerBell))
+    const table = codec.tokenTable()
+
+    this.#pool = new IngressPool(
+      { files, codec: codec.share(), chatTemplate, board, shutdown: shutdown.memory },
+      options.tokenizerWorkers,
+    )
+    this.ingress = this.#pool.jobs
+    this.scheduler = new StageThread({
+      name: 'scheduler',
+      entry: new URL('../scheduler/scheduler-thread.js', import.meta.url),
+      setup: { engine, maxNumSeqs, board, rings: rings.map((ring) => ring.memory) } satisfies SchedulerSetup,
+      bell: schedulerBell,
+      shutdown,
+      onReport: events.onSchedulerReport,
+      onDeath,
+    })
+    this.shards = rings.map((ring, index) => {
+      const takeReport = (report: ShardReport): void => {
+        ring.markOutputTaken()
+        events.onShardReport(report)
+      }
+      return new StageThread({
+        name: `egress shard ${index}`,
+        entry: new URL('../egress/shard-thread.js', import.meta.url),
+        setup: { ring: ring.memory, table, codec: codec.share() } satisfies ShardSetup,
+        bell: ring.shardBell,
+        shutdown,
+        // Node reads up to 1,000 messages from a port before it looks at any socket, and a busy shard always has one.
+        onReport: (report) => void setImmediate(takeReport, report),
+        onDeath,
+      })
+    })
+  }
+
+  async start(): Promise<EngineInfo> {
+    const [info] = await Promise.all([
+      this.scheduler.start(),
+      this.#pool.ready,
+      ...this.shards.map((shard) => shard.start()),
+    ])
+    return info
+  }
+
+  /** Gives the stopping signal and waits for every thread. Rejects with the stages that missed the deadline. */
+  async stop(deadlineMs: number): Promise<void> {
+    this.options.shutdown.advanceTo('stopping')
+    const stages = [{ name: 'ingress pool', join: () => this.#pool.join() }, this.scheduler, ...this.shards]
+    const inTime = await Promise.all(stages.map((stage) => settlesWithin(stage.join(), deadlineMs)))
+    const late = stages.filter((_, index) => !inTime[index]).map((stage) => stage.name)
+    if (late.length > 0) throw new Error(`The ${late.join(' and the ')} did not stop within ${deadlineMs / 1000} s`)
+  }
+}

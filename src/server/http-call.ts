@@ -1,0 +1,179 @@
+import type { Fault } from '../core/errors.js'
+import { labelOf } from '../core/request-key.js'
+import { httpWire } from '../dialects/wire.js'
+import type { ReplyHead, Route } from '../ingress/job.js'
+import { LiveRequest, type ReplySink } from '../pipeline/live-request.js'
+import type { Pipeline } from '../pipeline/pipeline.js'
+import type { Exchange, ExchangeListener, Headers } from '../transport/transport.js'
+import { BodyBuffer } from './body-buffer.js'
+import { JSON_HEADERS, respondWithFault } from './responses.js'
+import type { Settings } from './settings.js'
+import type { Sweeper, Swept } from './sweeper.js'
+
+export interface CallContext {
+  settings: Pick<Settings, 'maxBodyBytes' | 'maxStreamBufferBytes' | 'stallTimeout'>
+  sweeper: Sweeper
+}
+
+const STREAM_HEADERS: Headers = {
+  'content-type': 'text/event-stream; charset=utf-8',
+  'cache-control': 'no-cache',
+  // nginx buffers a response unless it says this.
+  'x-accel-buffering': 'no',
+}
+const HTTP_WIRE = { kind: 'http' } as const
+const KEEP_ALIVE = Buffer.from(': keep-alive\n\n')
+/** The head waits for the first token, to share its write and so that an early failure is still a status. */
+const HEAD_WAIT_MS = 1000
+const KEEP_ALIVE_MS = 10_000
+/** The most that the transport is given at once, which keeps its own buffer small and a slow reader's progress seen. */
+const PIECE_BYTES = 64 * 1024
+
+/** Field names are the client's text, and a header takes only some ASCII. */
+const listInHeader = (names: string[]): string =>
+  names.map((name) => encodeURIComponent(name.toWellFormed()).slice(0, 64)).join(', ')
+
+/** One HTTP request on its way through the pipeline: reads its body, and paces its reply to the socket. */
+export class HttpCall implements ReplySink, ExchangeListener, Swept {
+  #request!: LiveRequest
+  #headers: Record<string, string> = {}
+  #stream = false
+  #begun = false
+  /** Pieces that wait for the socket. While it is not blocked there are none. */
+  readonly #unsent: Uint8Array[] = []
+  #unsentBytes = 0
+  #blocked = false
+  #ending = false
+  #progressed = true
+  #quietSince = 0
+
+  private constructor(
+    private readonly exchange: Exchange,
+    private readonly context: CallContext,
+  ) {}
+
+  static start(exchange: Exchange, route: Route, pipeline: Pipeline, context: CallContext): void {
+    const { maxBodyBytes } = context.settings
+    const announced = Number(exchange.header('content-length') ?? 0)
+    if (announced > maxBodyBytes) return respondWithFault(exchange, tooLarge(`${announced}`, maxBodyBytes))
+    const call = new HttpCall(exchange, context)
+    const request = pipeline.admit({ route, wire: HTTP_WIRE, sink: call })
+    if (!(request instanceof LiveRequest)) return respondWithFault(exchange, request)
+    call.#request = request
+    call.#headers['x-request-id'] = clientLabelOf(exchange) ?? labelOf(request.key)
+    context.sweeper.add(call)
+    exchange.listen(call)
+    const body = new BodyBuffer()
+    exchange.readBody((chunk, isLast) => {
+      body.add(chunk)
+      if (body.length > maxBodyBytes) request.fail(tooLarge(`at least ${body.length}`, maxBodyBytes))
+      else if (isLast) request.submit(body.take())
+    })
+  }
+
+  accept({ stream, ignoredFields }: ReplyHead): void {
+    this.#stream = stream
+    this.#progressed = true
+    if (ignoredFields.length > 0) this.#headers['x-ignored-fields'] = listInHeader(ignoredFields)
+  }
+
+  write(bytes: Uint8Array): void {
+    if (!this.#begun) this.#begin()
+    if (this.#blocked || bytes.length > PIECE_BYTES) return this.#enqueue(bytes)
+    this.#progressed = true
+    this.#blocked = !this.exchange.write(bytes)
+  }
+
+  end(bytes: Uint8Array): void {
+    if (this.#blocked || bytes.length > PIECE_BYTES) {
+      this.#ending = true
+      return this.write(bytes)
+    }
+    if (this.#begun) this.exchange.end(bytes)
+    else this.exchange.respond(200, this.#successHeaders(), bytes)
+    this.#close()
+  }
+
+  fail(fault: Fault): void {
+    if (this.#begun) return this.end(httpWire.error(fault))
+    respondWithFault(this.exchange, fault, this.#headers)
+    this.#close()
+  }
+
+  onDrain(): void {
+    this.#blocked = false
+    this.#progressed = true
+    this.#flush()
+  }
+
+  onAbort(): void {
+    this.#close()
+  }
+
+  sweep(now: number): void {
+    if (this.#progressed) this.#quietSince = now
+    this.#progressed = false
+    const quietMs = now - this.#quietSince
+    if (this.#blocked) {
+      if (quietMs >= this.context.settings.stallTimeout * 1000) this.exchange.destroy()
+    } else if (this.#stream && quietMs >= (this.#begun ? KEEP_ALIVE_MS : HEAD_WAIT_MS)) {
+      this.write(KEEP_ALIVE)
+    }
+  }
+
+  #successHeaders(): Headers {
+    return { ...(this.#stream ? STREAM_HEADERS : JSON_HEADERS), ...this.#headers }
+  }
+
+  #begin(): void {
+    this.#begun = true
+    this.exchange.begin(200, this.#successHeaders())
+  }
+
+  #enqueue(bytes: Uint8Array): void {
+    for (let at = 0; at < bytes.length; at += PIECE_BYTES)
+      this.#unsent.push(Buffer.from(bytes.subarray(at, at + PIECE_BYTES)))
+    this.#unsentBytes += bytes.length
+    this.#flush()
+  }
+
+  #flush(): void {
+    while (!this.#blocked && this.#unsent.length > 0) {
+      const piece = this.#takePiece()
+      if (this.#ending && this.#unsent.length === 0) return this.end(piece)
+      this.#progressed = true
+      this.#blocked = !this.exchange.write(piece)
+    }
+    this.#request.setCredit(this.context.settings.maxStreamBufferBytes - this.#unsentBytes)
+  }
+
+  /** As many waiting pieces as make one write. */
+  #takePiece(): Uint8Array {
+    let count = 0
+    let size = 0
+    for (const piece of this.#unsent) {
+      if (size + piece.length > PIECE_BYTES) break
+      size += piece.length
+      count++
+    }
+    this.#unsentBytes -= size
+    return count === 1 ? this.#unsent.shift()! : Buffer.concat(this.#unsent.splice(0, count), size)
+  }
+
+  #close(): void {
+    this.#unsent.length = 0
+    this.context.sweeper.delete(this)
+    this.#request.close()
+  }
+}
+
+const tooLarge = (size: string, limit: number): Fault => ({
+  code: 'body_too_large',
+  message: `The request body has ${size} bytes, and the limit is ${limit} (--max-body-bytes)`,
+})
+
+/** A client's own id is only a label to send back. */
+function clientLabelOf(exchange: Exchange): string | undefined {
+  const label = exchange.header('x-request-id')
+  return label !== undefined && /^[ -~]{1,200}$/.test(label) ? label : undefined
+}

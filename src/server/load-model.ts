@@ -1,0 +1,90 @@
+import type { Logger } from 'pino'
+import { type Fault, setupFailed } from '../core/errors.js'
+import { labelOf, type RequestKey } from '../core/request-key.js'
+import type { ShutdownSignal } from '../core/shutdown-signal.js'
+import type { EngineSpec } from '../engines/create-engine.js'
+import type { EngineInfo } from '../engines/engine.js'
+import type { ModelFiles, ResolveOptions } from '../hub/model-files.js'
+import { resolveModel } from '../hub/resolve-model.js'
+import { Pipeline } from '../pipeline/pipeline.js'
+import { StageThreads } from '../pipeline/stage-threads.js'
+import type { Codec } from '../tokenizer/codec.js'
+import { loadCodec } from '../tokenizer/load-codec.js'
+import { type ModelTraits, readModelTraits } from '../tokenizer/model-traits.js'
+import type { Settings } from './settings.js'
+
+export interface LoadedModel {
+  pipeline: Pipeline
+  threads: StageThreads
+  tokenizer: Codec['backend']
+  engine: EngineInfo
+}
+
+export interface LoadContext extends Pick<ResolveOptions, 'onProgress' | 'signal'> {
+  log: Logger
+  shutdown: ShutdownSignal
+  onDeath(error: Error): void
+}
+
+/** For a tokenizer whose files state no context length, behind an engine that has none either. */
+const UNSTATED_MODEL_LEN = 131_072
+/** A thread that is loading weights sees the signal only when it has finished. */
+const GIVE_UP_MS = 60_000
+
+function engineSpecOf(settings: Settings, files: ModelFiles, traits: ModelTraits): EngineSpec {
+  const { engine, device, quantization, maxModelLen, maxNumSeqs } = settings
+  if (engine === 'onnx') return { kind: 'onnx', files, device, quantization, maxModelLen, maxNumSeqs }
+  return {
+    kind: 'echo',
+    eosId: traits.eosIds[0],
+    tokensPerStep: settings.echoTokensPerStep,
+    stepMs: settings.echoStepMs,
+  }
+}
+
+function contextLengthOf({ maxModelLen: asked }: Settings, engine: EngineInfo, traits: ModelTraits): number {
+  const { maxModelLen: most } = engine
+  if (asked !== undefined && most !== undefined && asked > most) {
+    throw setupFailed(`--max-model-len is ${asked}, and this model can hold at most ${most} tokens`)
+  }
+  return asked ?? most ?? traits.maxModelLen ?? UNSTATED_MODEL_LEN
+}
+
+/** Finds the model's files, starts the stages on them, and joins the stages into a pipeline. */
+export async function loadModel(settings: Settings, context: LoadContext): Promise<LoadedModel> {
+  const { log, shutdown, signal, onProgress, onDeath } = context
+  const weights = settings.engine === 'onnx'
+  const files = await resolveModel(settings.model, { weights, revision: settings.revision, onProgress, signal })
+  const codec = loadCodec(files)
+  if (codec.fallbackReason) log.warn(`Tokenizing with the slower @huggingface/tokenizers: ${codec.fallbackReason}`)
+  const traits = readModelTraits(files, codec)
+
+  // No stage reports before a request has been admitted, by when the pipeline is there.
+  let pipeline: Pipeline
+  const threads = new StageThreads(
+    { ...settings, files, codec, engine: engineSpecOf(settings, files, traits), shutdown },
+    {
+      onSchedulerReport: (report) => pipeline.takeSchedulerReport(report),
+      onShardReport: (report) => pipeline.takeShardReport(report),
+      onDeath,
+    },
+  )
+  try {
+    const engine = await threads.start()
+    signal?.throwIfAborted()
+    const model = {
+      name: settings.servedModelName,
+      maxModelLen: contextLengthOf(settings, engine, traits),
+      vocabSize: Math.min(codec.vocabSize, engine.vocabSize ?? codec.vocabSize),
+      eosIds: traits.eosIds,
+      fingerprint: `${settings.engine}-${engine.device}-${engine.quantization}`,
+    }
+    const onFault = (key: RequestKey, { code, message }: Fault): void =>
+      log[code === 'internal_error' ? 'error' : 'debug']({ request: labelOf(key), code }, '%s', message)
+    pipeline = new Pipeline({ stages: threads, model, maxRequests: settings.maxRequests, onFault })
+    return { pipeline, threads, tokenizer: codec.backend, engine }
+  } catch (error) {
+    await threads.stop(GIVE_UP_MS)
+    throw error
+  }
+}

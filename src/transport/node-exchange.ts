@@ -1,0 +1,94 @@
+import type { IncomingMessage, ServerResponse } from 'node:http'
+import type { Socket } from 'node:net'
+import type { Exchange, ExchangeListener, Headers } from './transport.js'
+
+const NO_BYTES = new Uint8Array(0)
+const [CR, LF] = [13, 10]
+const HEX_DIGITS = Buffer.from('0123456789abcdef')
+
+/** The bytes in HTTP's chunked framing, as one buffer. */
+function chunkOf(bytes: Uint8Array): Buffer {
+  const digits = (35 - Math.clz32(bytes.length)) >> 2
+  const chunk = Buffer.allocUnsafe(digits + bytes.length + 4)
+  for (let at = digits - 1, rest = bytes.length; at >= 0; at--, rest >>>= 4) chunk[at] = HEX_DIGITS[rest & 15]!
+  chunk[digits] = chunk[chunk.length - 2] = CR
+  chunk[digits + 1] = chunk[chunk.length - 1] = LF
+  chunk.set(bytes, digits + 2)
+  return chunk
+}
+
+export class NodeExchange implements Exchange {
+  readonly method: string
+  readonly path: string
+  #listener: ExchangeListener | undefined
+  /** Set once the head has left, from when ready-made chunks can skip the response's slower path. */
+  #socket: Socket | undefined
+  #over = false
+
+  constructor(
+    private readonly request: IncomingMessage,
+    private readonly response: ServerResponse,
+    private readonly server: { readonly keepAlive: boolean },
+  ) {
+    this.method = request.method ?? ''
+    this.path = (request.url ?? '').split('?', 1)[0]!
+  }
+
+  header(name: string): string | undefined {
+    return this.request.headers[name]?.toString()
+  }
+
+  listen(listener: ExchangeListener): void {
+    this.#listener = listener
+    const { response, request } = this
+    const onClose = (): void => {
+      if (this.#over) return
+      this.#over = true
+      listener.onAbort()
+    }
+    response.on('close', onClose)
+    // A pipelined response that still waits for its turn on the socket is never told that the socket closed.
+    if (response.socket === null) {
+      request.socket.setMaxListeners(0).once('close', onClose)
+      response.once('socket', (socket: Socket) => socket.off('close', onClose))
+    }
+  }
+
+  readBody(onChunk: (chunk: Uint8Array, isLast: boolean) => void): void {
+    this.request.on('data', (chunk: Buffer) => this.#over || onChunk(chunk, false))
+    this.request.on('end', () => this.#over || onChunk(NO_BYTES, true))
+  }
+
+  respond(status: number, headers: Headers, body: Uint8Array | string): void {
+    if (this.#over) return
+    this.begin(status, { ...headers, 'content-length': String(Buffer.byteLength(body)) })
+    this.#over = true
+    this.response.end(typeof body === 'string' ? body : Buffer.from(body))
+  }
+
+  begin(status: number, headers: Headers): void {
+    if (this.#over) return
+    if (!this.server.keepAlive) this.response.shouldKeepAlive = false
+    this.response.writeHead(status, headers)
+  }
+
+  write(bytes: Uint8Array): boolean {
+    if (this.#over || bytes.length === 0) return true
+    const { response } = this
+    const stream = this.#socket ?? response
+    const ready = this.#socket ? this.#socket.write(chunkOf(bytes)) : response.write(Buffer.from(bytes))
+    if (response.chunkedEncoding) this.#socket ??= response.socket ?? undefined
+    if (!ready) stream.once('drain', () => this.#over || this.#listener?.onDrain())
+    return ready
+  }
+
+  end(bytes: Uint8Array): void {
+    if (this.#over) return
+    this.#over = true
+    this.response.end(Buffer.from(bytes))
+  }
+
+  destroy(): void {
+    if (!this.#over) this.request.socket.destroy()
+  }
+}

@@ -1,0 +1,106 @@
+import { STATUS_CODES } from 'node:http'
+import type { Exchange, ExchangeListener, Headers } from './transport.js'
+import type { UwsRequest, UwsResponse } from './uws-module.js'
+
+const NO_BYTES = new Uint8Array(0)
+
+export class UwsExchange implements Exchange {
+  readonly method: string
+  readonly path: string
+  #listener: ExchangeListener | undefined
+  #head: [status: number, headers: Headers] | undefined
+  /** Touching a response that has ended or was aborted throws. */
+  #over = false
+  #watchesWritable = false
+  // What `#corkedWrite` takes and gives. One function serves every write, so that a token costs no closure.
+  #bytes: Uint8Array = NO_BYTES
+  #ready = true
+
+  constructor(
+    private readonly response: UwsResponse,
+    private readonly request: UwsRequest,
+    private readonly server: { readonly keepAlive: boolean },
+  ) {
+    this.method = request.getCaseSensitiveMethod()
+    this.path = request.getUrl()
+  }
+
+  header(name: string): string | undefined {
+    return this.request.getHeader(name) || undefined
+  }
+
+  listen(listener: ExchangeListener): void {
+    if (this.#over) return
+    this.#listener = listener
+    this.response.onAborted(() => {
+      this.#over = true
+      listener.onAbort()
+    })
+  }
+
+  readBody(onChunk: (chunk: Uint8Array, isLast: boolean) => void): void {
+    if (!this.#over) this.response.onData((chunk, isLast) => this.#over || onChunk(new Uint8Array(chunk), isLast))
+  }
+
+  respond(status: number, headers: Headers, body: Uint8Array | string): void {
+    this.begin(status, headers)
+    this.end(body)
+  }
+
+  begin(status: number, headers: Headers): void {
+    this.#head = [status, headers]
+  }
+
+  write(bytes: Uint8Array): boolean {
+    if (this.#over) return true
+    this.#bytes = bytes
+    this.response.cork(this.#corkedWrite)
+    this.#bytes = NO_BYTES
+    if (!this.#ready) this.#watchWritable()
+    return this.#ready
+  }
+
+  end(body: Uint8Array | string): void {
+    if (this.#over) return
+    this.#over = true
+    const { response } = this
+    // Asked to close after the head has left, uWebSockets.js writes its Connection header into the body.
+    const closeConnection = !this.server.keepAlive && this.#head !== undefined
+    response.cork(() => {
+      this.#writeHead()
+      // `endWithoutBody` would keep the length for HEAD, but 20.30 does not count it as a response.
+      response.end(this.method === 'HEAD' ? '' : body, closeConnection)
+    })
+  }
+
+  destroy(): void {
+    if (!this.#over) this.response.close()
+  }
+
+  readonly #corkedWrite = (): void => {
+    if (this.#head !== undefined) {
+      this.#writeHead()
+      if (!this.server.keepAlive) this.response.writeHeader('connection', 'close')
+    }
+    this.#ready = this.response.write(this.#bytes)
+  }
+
+  #writeHead(): void {
+    if (this.#head === undefined) return
+    const [status, headers] = this.#head
+    this.#head = undefined
+    this.response.writeStatus(`${status} ${STATUS_CODES[status] ?? 'Unknown'}`)
+    for (const name in headers) this.response.writeHeader(name, headers[name]!)
+  }
+
+  /** A response takes one such handler for its whole life. */
+  #watchWritable(): void {
+    if (this.#watchesWritable || this.#over) return
+    this.#watchesWritable = true
+    this.response.onWritable(() => {
+      // Deferred, because a response that ends inside this handler frees the handler while it runs.
+      setImmediate(() => this.#over || this.#listener?.onDrain())
+      return true
+    })
+  }
+}

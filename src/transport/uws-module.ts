@@ -1,0 +1,53 @@
+// Loads uWebSockets.js, an optional peer, and declares the calls that its releases from 20.30 on all have.
+import { createRequire } from 'node:module'
+import { messageOf } from '../core/errors.js'
+
+export interface UwsRequest {
+  getCaseSensitiveMethod(): string
+  getUrl(): string
+  getHeader(name: string): string
+}
+
+export interface UwsResponse {
+  cork(writes: () => void): void
+  writeStatus(status: string): void
+  writeHeader(name: string, value: string): void
+  write(bytes: Uint8Array): boolean
+  end(body: Uint8Array | string, closeConnection: boolean): void
+  close(): void
+  onAborted(handler: () => void): void
+  onWritable(handler: () => boolean): void
+  onData(handler: (chunk: ArrayBuffer, isLast: boolean) => void): void
+}
+
+export interface UwsApp {
+  any(pattern: string, handler: (response: UwsResponse, request: UwsRequest) => void): void
+  listen(host: string, port: number, options: number, done: (socket: object | false) => void): void
+  close(): void
+}
+
+export interface Uws {
+  App(): UwsApp
+  SSLApp?: unknown
+  us_socket_local_port(socket: object): number
+  LIBUS_LISTEN_EXCLUSIVE_PORT: number
+}
+
+export const INSTALL_UWS = 'npm install uNetworking/uWebSockets.js#v20.69.0'
+
+export function loadUws(): { uws: Uws; problem?: undefined } | { uws?: undefined; problem: string } {
+  // Its own limit, 4 KiB, is less than one large cookie or token. This is node:http's.
+  process.env.UWS_HTTP_MAX_HEADERS_SIZE ??= '16384'
+  // One repackaging has no binary for newer Nodes, and warns as it swaps in an imitation, which has no SSLApp.
+  const { warn } = console
+  console.warn = () => undefined
+  try {
+    const uws = createRequire(import.meta.url)('uWebSockets.js') as Uws
+    return uws.SSLApp === undefined ? { problem: 'has no binary for this version of Node' } : { uws }
+  } catch (error) {
+    const missing = messageOf(error).startsWith("Cannot find module 'uWebSockets.js'")
+    return { problem: missing ? 'is not installed' : `did not load (${messageOf(error).split('\n')[0]})` }
+  } finally {
+    console.warn = warn
+  }
+}
