@@ -1,0 +1,68 @@
+import { type Command, Option } from 'commander'
+import { setupFailed } from '../core/errors.js'
+import {
+  flagOf,
+  type OptionsOf,
+  parseSetting,
+  type Setting,
+  type SettingsTable,
+  variableOf,
+} from '../core/settings-table.js'
+import { type GivenValue, readConfigFile } from './config-file.js'
+
+export const defaultTextOf = (setting: Setting): string =>
+  setting.defaultText ?? (String(setting.default ?? '') || 'none')
+
+export const usageOf = (key: string, { kind }: Setting): string =>
+  kind.placeholder === undefined ? flagOf(key) : `${flagOf(key)} <${kind.placeholder}>`
+
+/** Gives the command a flag for each setting, and `--config`. Commander holds no defaults: they would beat variables. */
+export function addSettings(command: Command, table: SettingsTable): Command {
+  for (const [key, setting] of Object.entries(table)) {
+    const choices = setting.kind.expected.startsWith('one of') ? `${setting.kind.expected}; ` : ''
+    const help = `${setting.help} (${choices}default: ${defaultTextOf(setting)})`
+    const option = new Option(usageOf(key, setting), help)
+    if (setting.positional) command.argument(`[${key}]`, help)
+    if (setting.kind.repeatable) option.argParser((value, earlier: string[] | undefined) => [...(earlier ?? []), value])
+    command.addOption(option.hideHelp(setting.positional === true))
+    if (setting.kind.placeholder === undefined) command.addOption(new Option(`--no-${flagOf(key).slice(2)}`).hideHelp())
+  }
+  return command
+    .option('--config <file>', 'A YAML file of settings, with keys such as max_requests.')
+    .addHelpText(
+      'after',
+      '\nEach flag is also a variable, such as TOKENDUCT_PORT. Flags win, then variables, then the file.',
+    )
+}
+
+function fromCommandLine(command: Command, key: string, argument: string | undefined): GivenValue | undefined {
+  const flag: unknown = command.getOptionValue(key)
+  if (argument === undefined) return flag === undefined ? undefined : { input: flag, label: flagOf(key) }
+  if (flag !== undefined) throw setupFailed(`The ${key} is given twice: as ${argument}, and with ${flagOf(key)}.`)
+  return { input: argument, label: `The ${key}` }
+}
+
+function fromVariable(env: NodeJS.ProcessEnv, key: string, setting: Setting): GivenValue | undefined {
+  const input = env[variableOf(key)]
+  // Compose files and charts write an empty variable for one that is not set.
+  if (!input?.trim() || setting.foreignVariable?.test(input)) return undefined
+  return { input, label: variableOf(key) }
+}
+
+/** The checked values of a parsed command: flags win, then variables, then the file. */
+export function readSettings<Table extends SettingsTable>(
+  command: Command,
+  table: Table,
+  env: NodeJS.ProcessEnv,
+): OptionsOf<Table> {
+  const configFile = command.opts<{ config?: string }>().config ?? env.TOKENDUCT_CONFIG?.trim()
+  const inFile = configFile ? readConfigFile(table, configFile) : undefined
+  const commandArguments = [...command.args]
+  const options: Record<string, unknown> = {}
+  for (const [key, setting] of Object.entries(table)) {
+    const argument = setting.positional ? commandArguments.shift() : undefined
+    const given = fromCommandLine(command, key, argument) ?? fromVariable(env, key, setting) ?? inFile?.get(key)
+    if (given !== undefined) options[key] = parseSetting(setting, given.input, given.label)
+  }
+  return options as OptionsOf<Table>
+}

@@ -1,0 +1,55 @@
+import { isMap, isScalar, LineCounter, parseDocument } from 'yaml'
+import { didYouMean } from '../core/did-you-mean.js'
+import { messageOf, setupFailed } from '../core/errors.js'
+import { absolutePath } from '../core/home-path.js'
+import { readTextFile } from '../core/json-file.js'
+import { type SettingsTable, yamlKeyOf } from '../core/settings-table.js'
+
+/** A value that is not checked yet, and how to name its place in an error. */
+export interface GivenValue {
+  input: unknown
+  label: string
+}
+
+/** Reads a YAML file of settings, by their keys in the table. A key without a value is absent. */
+export function readConfigFile(table: SettingsTable, file: string): Map<string, GivenValue> {
+  const lineCounter = new LineCounter()
+  const placeOf = (offset = 0): string => `${file}, line ${lineCounter.linePos(offset).line}`
+  // Scalars stay text, as a flag's are: YAML's own guess would turn the revision 0123456 or the name 1.10 into numbers.
+  const document = parseDocument(readTextFile(absolutePath(file)).replace(/\r\n?/g, '\n'), {
+    schema: 'failsafe',
+    customTags: ['null'],
+    prettyErrors: false,
+    uniqueKeys: false,
+    lineCounter,
+  })
+  const [fault] = document.errors
+  if (fault?.code === 'MULTIPLE_DOCS')
+    throw setupFailed(`${placeOf(fault.pos[0])}: a second document starts. Keep one.`)
+  if (fault) throw setupFailed(`${placeOf(fault.pos[0])}: not valid YAML. ${fault.message}.`)
+
+  const given = new Map<string, GivenValue>()
+  const { contents } = document
+  if (contents === null || (isScalar(contents) && contents.value === null)) return given
+  if (!isMap(contents)) throw setupFailed(`${placeOf(contents.range[0])}: expected lines such as "port: 8000".`)
+
+  const keys = new Map(Object.keys(table).map((key) => [yamlKeyOf(key), key]))
+  const seen = new Set<string>()
+  for (const pair of contents.items) {
+    const typed = String(pair.key)
+    const place = placeOf(pair.key?.range[0])
+    const key = Object.hasOwn(table, typed) ? typed : keys.get(typed.replaceAll('-', '_'))
+    if (key === undefined)
+      throw setupFailed(`${place}: ${typed} is not a setting.${didYouMean(typed, [...keys.keys()])}`)
+    if (seen.has(key)) throw setupFailed(`${place}: ${typed} is set a second time. Keep one.`)
+    seen.add(key)
+    let input: unknown
+    try {
+      input = pair.value?.toJS(document) ?? null
+    } catch (error) {
+      throw setupFailed(`${place}: not valid YAML. ${messageOf(error)}.`, error)
+    }
+    if (input !== null) given.set(key, { input, label: `${place}: ${typed}` })
+  }
+  return given
+}

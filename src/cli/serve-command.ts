@@ -1,0 +1,37 @@
+import { once } from 'node:events'
+import { Command } from 'commander'
+import { resolveSettings, SERVE_SETTINGS, type Settings } from '../server/settings.js'
+import { addSettings, readSettings } from './command-settings.js'
+import { stopSignal } from './exit.js'
+import { formatBytes, ProgressBar } from './progress-bar.js'
+
+async function serveUntilStopped(settings: Settings): Promise<void> {
+  const signal = stopSignal()
+  const stopped = once(signal, 'abort').then(() => undefined)
+  const { startServer } = await import('../server/serve.js')
+
+  const bar = new ProgressBar(formatBytes)
+  const server = await startServer(settings, {
+    signal,
+    onProgress: ({ file, receivedBytes, totalBytes }) => bar.update(`Downloading ${file}`, receivedBytes, totalBytes),
+  })
+    .catch((error: unknown) => {
+      if (!signal.aborted) throw error
+    })
+    .finally(() => bar.end())
+  if (!server) return
+  if (!signal.aborted) process.stdout.write(`tokenduct listening on ${server.url} (${server.summary})\n`)
+
+  const failure = await Promise.race([server.failed, stopped])
+  if (failure === undefined) return server.close()
+  // Closing lets the healthy threads end. The first failure is the one to report, and it does not wait for them.
+  server.close().catch(() => {})
+  throw failure
+}
+
+export function serveCommand(): Command {
+  const command = new Command('serve').description('Serve a model over an OpenAI-compatible API.')
+  return addSettings(command, SERVE_SETTINGS).action(() =>
+    serveUntilStopped(resolveSettings(readSettings(command, SERVE_SETTINGS, process.env))),
+  )
+}

@@ -1,0 +1,38 @@
+import { type SettingsTable, variableOf } from '../core/settings-table.js'
+import { defaultTextOf, usageOf } from './command-settings.js'
+
+function rowsOf(table: SettingsTable): string[] {
+  return Object.entries(table).map(([key, setting]) => {
+    const cells = [`\`${usageOf(key, setting)}\``, `\`${variableOf(key)}\``, defaultTextOf(setting)]
+    return `| ${[...cells, setting.kind.expected, setting.help].join(' | ')} |`
+  })
+}
+
+/** The text of docs/settings.md. */
+export const settingsPage = (serve: SettingsTable): string => `# Settings
+
+<!-- Made from src/server/settings.ts. Refresh it with: npm run build && npx vitest run test/cli -u -->
+
+Each setting of \`tokenduct serve [MODEL]\` can be given in four ways. A flag wins over a variable, and a variable over the file.
+
+| Way | Example |
+|---|---|
+| Flag | \`--max-requests 512\` |
+| Variable | \`TOKENDUCT_MAX_REQUESTS=512\` |
+| The YAML file that \`--config\` or \`TOKENDUCT_CONFIG\` names | \`max_requests: 512\` or \`max-requests: 512\` |
+| The library | \`serve({ maxRequests: 512 })\`, which reads no \`TOKENDUCT_\` setting and no file |
+
+An empty variable and a key without a value are absent. An unknown key is an error. Relative paths start at the working
+directory. A \`TOKENDUCT_PORT\` of the form \`tcp://...\`, which Kubernetes sets, is ignored.
+
+## Reference
+
+| Flag | Variable | Default | Values | Meaning |
+|---|---|---|---|---|
+${rowsOf(serve).join('\n')}
+
+## Signals and exit status
+
+SIGTERM or SIGINT drains the server, or gives up its start-up, and the status is 0. An error gives 1. After a second
+signal, or when threads outlive an error by a second, the process ends itself with SIGKILL (137 in a shell).
+`
