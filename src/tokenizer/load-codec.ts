@@ -1,12 +1,39 @@
+import fs from 'node:fs'
+import { loadAddon } from '../core/addon.js'
+import { messageOf, setupFailed } from '../core/errors.js'
+import { readTextFile } from '../core/json-file.js'
 import type { ModelFiles } from '../hub/model-files.js'
 import type { Codec, SharedCodec } from './codec.js'
 import { JsCodec, type SharedJsCodec } from './js-codec.js'
+import { NativeCodec, type SharedNativeCodec, type TokenizerAddon } from './native-codec.js'
 
-export function loadCodec(files: ModelFiles): Codec {
-  return new JsCodec({ file: files.tokenizer, fallbackReason: 'the addon has no tokenizer' })
+const requestedKernel = (): string => process.env.TOKENDUCT_SIMD ?? ''
+
+/** Only a file that opens with a byte-order mark takes the detour through a string. */
+function readUtf8(file: string): Uint8Array {
+  const bytes = fs.readFileSync(file)
+  return (bytes[0] ?? 0) < 0x80 ? bytes : Buffer.from(readTextFile(file))
+}
+
+/** The native backend where it covers this tokenizer, and otherwise the JS one, which says why. */
+export function loadCodec({ tokenizer: file }: ModelFiles): Codec {
+  const { addon, problem } = loadAddon<TokenizerAddon>()
+  if (!addon) return new JsCodec({ file, fallbackReason: problem })
+  try {
+    return new NativeCodec(new addon.NativeTokenizer(readUtf8(file), requestedKernel()))
+  } catch (error) {
+    const code = error instanceof Error && 'code' in error ? error.code : undefined
+    if (code === 'unsupported') return new JsCodec({ file, fallbackReason: messageOf(error) })
+    const what = code === 'damaged' ? `${file} is damaged` : `Cannot load the tokenizer in ${file}`
+    throw setupFailed(`${what}: ${messageOf(error)}`, error)
+  }
 }
 
 /** Opens, on this thread, a codec that another thread loaded. */
 export function attachCodec(shared: SharedCodec): Codec {
-  return new JsCodec(shared as SharedJsCodec)
+  const source = shared as SharedJsCodec | SharedNativeCodec
+  if (source.backend === 'js') return new JsCodec(source)
+  const { addon, problem } = loadAddon<TokenizerAddon>()
+  if (!addon) throw setupFailed(`Cannot share the tokenizer with this thread: ${problem}`)
+  return new NativeCodec(new addon.NativeTokenizer(source.handle, requestedKernel()), source.table)
 }

@@ -1,0 +1,82 @@
+#include "tokenizer/bpe/merge-table.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <span>
+
+#include "tokenizer/load-error.h"
+
+namespace tokenduct::tokenizer {
+namespace {
+
+// No pair holds kNoId, so this matches none.
+constexpr uint64_t kFreeSlot = UINT64_MAX;
+
+// Sorts a bucket's slot values, and keeps only the highest rank of each pair.
+std::span<uint64_t> WithoutDuplicates(std::span<uint64_t> bucket) {
+  std::ranges::sort(bucket, std::greater());
+  const auto same_pair = [](uint64_t a, uint64_t b) { return a >> kRankBits == b >> kRankBits; };
+  return {bucket.begin(), std::unique(bucket.begin(), bucket.end(), same_pair)};
+}
+
+}  // namespace
+
+MergeTable::MergeTable(const std::vector<Merge>& merges) : slot_count_(merges.size() * 5 / 4 + 16) {
+  if (merges.size() >= kNoRank) throw Unsupported("models with " + std::to_string(merges.size()) + " merges");
+  merged_ids_.reserve(merges.size());
+  for (const Merge& merge : merges) merged_ids_.push_back(merge.merged);
+  pilots_.resize(std::bit_ceil(merges.size() / 4 + 2));
+  bucket_shift_ = static_cast<uint64_t>(64 - std::countr_zero(pilots_.size()));
+
+  constexpr int kAttempts = 8;
+  for (int attempt = 0; attempt < kAttempts; ++attempt, multiplier_ *= kMixB) {
+    if (TryToPlace(merges)) return;
+  }
+  throw Unsupported("a perfect hash for these merges");
+}
+
+bool MergeTable::TryToPlace(const std::vector<Merge>& merges) {
+  const auto hash_of = [this](uint64_t value) { return (value >> kRankBits) * multiplier_; };
+  const auto value_of = [&](size_t rank) { return KeyOf(merges[rank].left, merges[rank].right) << kRankBits | rank; };
+
+  // A counting sort by bucket, after which `starts[b]` is where bucket b begins.
+  std::vector<uint32_t> starts(pilots_.size() + 1);
+  for (size_t rank = 0; rank < merges.size(); ++rank) ++starts[BucketOf(hash_of(value_of(rank)))];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<uint64_t> values(merges.size());
+  for (size_t rank = 0; rank < merges.size(); ++rank) {
+    values[--starts[BucketOf(hash_of(value_of(rank)))]] = value_of(rank);
+  }
+
+  // The largest buckets are the hardest to place, so they go while the table is empty.
+  std::vector<std::span<uint64_t>> buckets;
+  for (size_t i = 0; i < pilots_.size(); ++i) {
+    if (starts[i] == starts[i + 1]) continue;
+    buckets.push_back(WithoutDuplicates({values.data() + starts[i], values.data() + starts[i + 1]}));
+  }
+  std::ranges::sort(buckets, std::greater(), [](auto bucket) { return bucket.size(); });
+
+  slots_.assign(slot_count_, kFreeSlot);
+  const auto place = [&](std::span<uint64_t> bucket, uint16_t pilot) {
+    for (size_t placed = 0; placed < bucket.size(); ++placed) {
+      uint64_t& slot = slots_[SlotOf(hash_of(bucket[placed]), pilot)];
+      if (slot != kFreeSlot) {
+        for (const uint64_t value : bucket.first(placed)) slots_[SlotOf(hash_of(value), pilot)] = kFreeSlot;
+        return false;
+      }
+      slot = bucket[placed];
+    }
+    return true;
+  };
+  for (const auto bucket : buckets) {
+    uint16_t pilot = 0;
+    while (!place(bucket, pilot)) {
+      if (++pilot == 0) return false;
+    }
+    pilots_[BucketOf(hash_of(bucket[0]))] = pilot;
+  }
+  return true;
+}
+
+}  // namespace tokenduct::tokenizer

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "tokenizer/hash.h"
+#include "tokenizer/vocabulary.h"
+
+namespace tokenduct::tokenizer {
+
+inline constexpr int kRankBits = 64 - 2 * kIdBits;
+// Above every real rank, so that the search for the lowest needs no special case.
+inline constexpr uint32_t kNoRank = (1u << kRankBits) - 1;
+
+struct Merge {
+  uint32_t left, right, merged;
+};
+
+// The rank of each pair of ids that merges. Half of all look-ups find nothing, in no order that a CPU could predict,
+// so this is a perfect hash: one slot to inspect and no branch. A slot is the pair and its rank in one word.
+class MergeTable {
+ public:
+  // A merge's rank is its position. Of two merges of one pair, the later counts.
+  explicit MergeTable(const std::vector<Merge>& merges);
+
+  uint32_t Rank(uint32_t left, uint32_t right) const {
+    const uint64_t key = KeyOf(left, right);
+    const uint64_t hash = key * multiplier_;
+    // With another pair in the slot, the difference has high bits and so exceeds every rank.
+    const uint64_t difference = slots_[SlotOf(hash, pilots_[BucketOf(hash)])] ^ key << kRankBits;
+    return static_cast<uint32_t>(std::min<uint64_t>(difference, kNoRank));
+  }
+
+  uint32_t MergedId(uint32_t rank) const { return merged_ids_[rank]; }
+
+ private:
+  static uint64_t KeyOf(uint32_t left, uint32_t right) { return uint64_t{left} << kIdBits | right; }
+  size_t BucketOf(uint64_t hash) const { return hash >> bucket_shift_; }
+  size_t SlotOf(uint64_t hash, uint16_t pilot) const {
+    return ((hash ^ pilot * kMixA) * kMixB >> 32) * slot_count_ >> 32;
+  }
+
+  bool TryToPlace(const std::vector<Merge>& merges);
+
+  uint64_t multiplier_ = kMixA;
+  uint64_t slot_count_;
+  uint64_t bucket_shift_;
+  // For each bucket of pairs, the value that steers them all to free slots.
+  std::vector<uint16_t> pilots_;
+  std::vector<uint64_t> slots_;
+  std::vector<uint32_t> merged_ids_;
+};
+
+}  // namespace tokenduct::tokenizer

@@ -1,0 +1,122 @@
+// BPE for pieces of up to 64 bytes, many at a time.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "tokenizer/bpe/bpe-model.h"
+
+namespace tokenduct::tokenizer {
+
+inline constexpr uint32_t kMaxShortPiece = 64;
+
+struct MergeJob {
+  std::string_view piece;
+  // Room for one id for each byte. Merging works in place here, and leaves `id_count` ids.
+  uint32_t* ids;
+  uint32_t id_count;
+};
+
+// One piece of at most kWidth bytes, part way through its merges.
+template <uint32_t kWidth, typename Simd>
+class ShortMerge {
+ public:
+  void Start(const BpeModel& model, MergeJob& job) {
+    job_ = &job;
+    std::fill_n(candidates_, kWidth, kNoCandidate);
+    const uint32_t count = model.FirstSymbols(
+        job.piece, job.ids, [this](uint32_t at, uint32_t rank) { candidates_[at] = CandidateOf(rank, at); });
+    live_ = count == 0 ? 0 : ~uint64_t{0} >> (64 - count);
+  }
+
+  // Returns whether there is a merge left to make.
+  bool Choose() {
+    chosen_ = Simd::template Lowest<kWidth>(candidates_);
+    return chosen_ < kNoCandidate;
+  }
+
+  // Makes the chosen merge. An absent neighbour is looked up like any other and then ignored, to spare a branch.
+  void Apply(const MergeTable& merges) {
+    uint32_t* const ids = job_->ids;
+    const uint32_t at = chosen_ % kMaxShortPiece;
+    const uint32_t merged = merges.MergedId(chosen_ / kMaxShortPiece);
+    const uint64_t self = uint64_t{1} << at;
+    const uint64_t before = live_ & (self - 1);
+    const uint64_t from_partner = live_ ^ before ^ self;
+    const uint64_t after = from_partner & (from_partner - 1);
+    live_ = before | self | after;
+
+    const auto previous = static_cast<uint32_t>(63 - std::countl_zero(before | self * (before == 0)));
+    const auto next = static_cast<uint32_t>(std::countr_zero(after | self * (after == 0)));
+    const uint32_t left_rank = merges.Rank(ids[previous], merged);
+    const uint32_t right_rank = merges.Rank(merged, ids[next]) | kNoRank * (after == 0);
+    ids[at] = merged;
+    candidates_[std::countr_zero(from_partner)] = kNoCandidate;
+    // With no symbol before, `previous` is `at`, and the second store undoes the first.
+    candidates_[previous] = CandidateOf(left_rank, previous);
+    candidates_[at] = CandidateOf(right_rank, at);
+  }
+
+  void Finish() {
+    uint32_t* const ids = job_->ids;
+    uint32_t count = 0;
+    for (uint64_t rest = live_; rest != 0; rest &= rest - 1) ids[count++] = ids[std::countr_zero(rest)];
+    job_->id_count = count;
+  }
+
+ private:
+  // The lowest candidate is the lowest rank and, among equals, the leftmost.
+  static constexpr uint32_t CandidateOf(uint32_t rank, uint32_t at) { return rank * kMaxShortPiece + at; }
+  static constexpr uint32_t kNoCandidate = kNoRank * kMaxShortPiece;
+
+  alignas(32) uint32_t candidates_[kWidth];
+  // Bit i is set while a symbol starts at position i.
+  uint64_t live_;
+  MergeJob* job_;
+  uint32_t chosen_;
+};
+
+// Each merge waits on table look-ups that depend on the merge before. So the pieces take turns, one merge each, and
+// the CPU overlaps their waits.
+template <uint32_t kWidth, typename Simd>
+void MergeInTurns(const BpeModel& model, std::span<MergeJob* const> jobs) {
+  constexpr size_t kGroupSize = 32;
+  ShortMerge<kWidth, Simd> group[kGroupSize];
+  ShortMerge<kWidth, Simd>* active[kGroupSize];
+  for (size_t first = 0; first < jobs.size(); first += kGroupSize) {
+    const size_t size = std::min(kGroupSize, jobs.size() - first);
+    for (size_t i = 0; i < size; ++i) {
+      group[i].Start(model, *jobs[first + i]);
+      active[i] = &group[i];
+    }
+    for (size_t count = size; count > 0;) {
+      const size_t before = std::exchange(count, 0);
+      for (size_t i = 0; i < before; ++i) {
+        active[count] = active[i];
+        count += active[i]->Choose();
+      }
+      for (size_t i = 0; i < count; ++i) active[i]->Apply(model.merges());
+    }
+    for (size_t i = 0; i < size; ++i) group[i].Finish();
+  }
+}
+
+// Jobs by the width that they need: most pieces are short, and the search for the lowest rank costs by width.
+struct ShortJobs {
+  static constexpr uint32_t kNarrow = 16;
+
+  std::vector<MergeJob*> narrow, wide;
+
+  void Add(MergeJob& job) { (job.piece.size() <= kNarrow ? narrow : wide).push_back(&job); }
+};
+
+template <typename Simd>
+void MergeShort(const BpeModel& model, const ShortJobs& jobs) {
+  MergeInTurns<ShortJobs::kNarrow, Simd>(model, jobs.narrow);
+  MergeInTurns<kMaxShortPiece, Simd>(model, jobs.wide);
+}
+
+}  // namespace tokenduct::tokenizer

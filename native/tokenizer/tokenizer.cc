@@ -1,0 +1,67 @@
+#include "tokenizer/tokenizer.h"
+
+#include "tokenizer/byte-level.h"
+#include "tokenizer/load-error.h"
+#include "tokenizer/unicode/nfc.h"
+
+namespace tokenduct::tokenizer {
+
+Tokenizer::Tokenizer(std::string_view json) : Tokenizer(JsonObject::Parse(json)) {}
+
+Tokenizer::Tokenizer(const JsonObject& file) : steps_(file), model_(file["model"].Object()) {
+  if (!file["added_tokens"].IsNull()) ReadAddedTokens(file["added_tokens"]);
+  std::vector<AddedToken> raw, normalized;
+  for (const auto& [content, token] : added_tokens_) (token.normalized ? normalized : raw).push_back(token);
+  raw_tokens_ = AddedTokenMatcher(std::move(raw));
+  normalized_tokens_ = AddedTokenMatcher(std::move(normalized));
+}
+
+// The reference ignores the ids that the file gives. A token keeps the id that it already has, or takes the next one.
+void Tokenizer::ReadAddedTokens(const JsonValue& list) {
+  uint32_t next_id = model_.vocabulary().token_count();
+  Buffer<char> scratch;
+  for (const JsonValue& item : list.List()) {
+    const JsonObject fields = item.Object();
+    AddedToken token;
+    token.content = fields["content"].String();
+    if (token.content.empty()) continue;
+    token.special = fields["special"].Bool(false);
+    token.normalized = fields["normalized"].Bool(!token.special);
+    token.single_word = fields["single_word"].Bool(false);
+    token.lstrip = fields["lstrip"].Bool(false);
+    token.rstrip = fields["rstrip"].Bool(false);
+    token.pattern = token.normalized && steps_.nfc ? NormalizeNfc(token.content, scratch) : token.content;
+    token.id = IdOf(token.content);
+    if (token.id == kNoId) token.id = next_id++;
+    if (token.id >= kNoId) throw Damaged(item.path(), "its id would be over " + std::to_string(kNoId - 1));
+
+    AddedToken& listed = added_tokens_[token.content];
+    token.special |= listed.special;
+    listed = token;
+  }
+}
+
+uint32_t Tokenizer::IdOf(std::string_view token) const {
+  const auto added = added_tokens_.find(token);
+  return added != added_tokens_.end() ? added->second.id : model_.vocabulary().Find(token);
+}
+
+TokenTable Tokenizer::BuildTokenTable() const {
+  std::vector<const AddedToken*> added(model_.vocabulary().id_limit());
+  for (const auto& [content, token] : added_tokens_) {
+    if (token.id >= added.size()) added.resize(token.id + 1);
+    added[token.id] = &token;
+  }
+  TokenTable table{{}, {0}, {}};
+  for (uint32_t id = 0; id < added.size(); ++id) {
+    const std::string_view token = added[id] ? added[id]->pattern : model_.vocabulary().Token(id);
+    AppendBytesOfToken(token, table.bytes);
+    table.offsets.push_back(static_cast<uint32_t>(table.bytes.size()));
+    // The reference asks whether the text is a special token's, so it shows one that normalization has changed.
+    const auto spelled_so = added_tokens_.find(token);
+    table.special.push_back(spelled_so != added_tokens_.end() && spelled_so->second.special);
+  }
+  return table;
+}
+
+}  // namespace tokenduct::tokenizer

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tokenizer/added-tokens.h"
+#include "tokenizer/bpe/bpe-model.h"
+#include "tokenizer/steps.h"
+
+namespace tokenduct::tokenizer {
+
+// The bytes that each id stands for. It has the layout of TokenTable in src/tokenizer/codec.ts.
+struct TokenTable {
+  std::string bytes;
+  std::vector<uint32_t> offsets;
+  std::vector<uint8_t> special;
+};
+
+// A loaded tokenizer.json. It never changes, so any number of threads use one, each through an Encoder of its own.
+class Tokenizer {
+ public:
+  // Throws Damaged or Unsupported.
+  explicit Tokenizer(std::string_view json);
+
+  const Steps& steps() const { return steps_; }
+  const BpeModel& model() const { return model_; }
+  // The added tokens that are looked for before normalization, and those that are looked for after it.
+  const AddedTokenMatcher& raw_tokens() const { return raw_tokens_; }
+  const AddedTokenMatcher& normalized_tokens() const { return normalized_tokens_; }
+
+  // kNoId when no added token or vocabulary entry is spelled so.
+  uint32_t IdOf(std::string_view token) const;
+  TokenTable BuildTokenTable() const;
+
+ private:
+  explicit Tokenizer(const JsonObject& file);
+
+  void ReadAddedTokens(const JsonValue& list);
+
+  Steps steps_;
+  BpeModel model_;
+  // By content.
+  std::map<std::string, AddedToken, std::less<>> added_tokens_;
+  AddedTokenMatcher raw_tokens_, normalized_tokens_;
+};
+
+}  // namespace tokenduct::tokenizer

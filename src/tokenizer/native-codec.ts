@@ -1,0 +1,83 @@
+import type { Codec, TokenTable } from './codec.js'
+import { allocateTable, bytesOfToken, decodeByTable } from './token-table.js'
+
+/** See native/binding/tokenizer.cc. */
+export interface NativeTokenizer {
+  encode(text: string | Uint8Array, addSpecialTokens: boolean): Uint32Array
+  count(text: string | Uint8Array, addSpecialTokens: boolean): number
+  idOf(token: string): number | undefined
+  buildTokenTable(): TokenTable
+  handle(): number
+  kernel(): string
+}
+
+export interface TokenizerAddon {
+  /**
+   * Takes the bytes of a `tokenizer.json` or another instance's handle, and a kernel's name ('' for the fastest).
+   * A file that it refuses throws an error whose `code` is 'unsupported' or 'damaged'.
+   */
+  NativeTokenizer: new (
+    source: Uint8Array | number,
+    kernel: string,
+  ) => NativeTokenizer
+}
+
+export interface SharedNativeCodec {
+  backend: 'native'
+  handle: number
+  table: TokenTable
+}
+
+function inSharedMemory({ bytes, offsets, special }: TokenTable): TokenTable {
+  const table = allocateTable(special.length, bytes.length)
+  table.bytes.set(bytes)
+  table.offsets.set(offsets)
+  table.special.set(special)
+  return table
+}
+
+/** Byte-level BPE in the addon. Every thread's instance reads the same tables, and has a piece cache of its own. */
+export class NativeCodec implements Codec {
+  readonly backend = 'native'
+  readonly fallbackReason = undefined
+  readonly vocabSize: number
+  /** The instruction set that this instance runs on. */
+  readonly kernel: string
+  readonly #tokenizer: NativeTokenizer
+  readonly #table: TokenTable
+
+  constructor(tokenizer: NativeTokenizer, table = inSharedMemory(tokenizer.buildTokenTable())) {
+    this.#tokenizer = tokenizer
+    this.#table = table
+    this.vocabSize = table.special.length
+    this.kernel = tokenizer.kernel()
+  }
+
+  encode(text: string | Uint8Array, addSpecialTokens: boolean): Uint32Array {
+    return this.#tokenizer.encode(text, addSpecialTokens)
+  }
+
+  count(text: string | Uint8Array, addSpecialTokens: boolean): number {
+    return this.#tokenizer.count(text, addSpecialTokens)
+  }
+
+  decode(ids: ArrayLike<number>, skipSpecialTokens: boolean): string {
+    return decodeByTable(this.#table, ids, skipSpecialTokens)
+  }
+
+  idOf(token: string): number | undefined {
+    return this.#tokenizer.idOf(token)
+  }
+
+  tokenTable(): TokenTable {
+    return this.#table
+  }
+
+  firstTokenBytes(id: number): Uint8Array {
+    return bytesOfToken(this.#table, id)
+  }
+
+  share(): SharedNativeCodec {
+    return { backend: 'native', handle: this.#tokenizer.handle(), table: this.#table }
+  }
+}
