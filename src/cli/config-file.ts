@@ -15,8 +15,12 @@ export interface GivenValue {
 export function readConfigFile(table: SettingsTable, file: string): Map<string, GivenValue> {
   const lineCounter = new LineCounter()
   const placeOf = (offset = 0): string => `${file}, line ${lineCounter.linePos(offset).line}`
+  // Text pasted from a web page may have a no-break space after a key, which looks right and is not YAML.
+  const text = readTextFile(absolutePath(file))
+    .replace(/\r\n?/g, '\n')
+    .replace(/^([\w-]+:)\u00a0/gm, '$1 ')
   // Scalars stay text, as a flag's are: YAML's own guess would turn the revision 0123456 or the name 1.10 into numbers.
-  const document = parseDocument(readTextFile(absolutePath(file)).replace(/\r\n?/g, '\n'), {
+  const document = parseDocument(text, {
     schema: 'failsafe',
     customTags: ['null'],
     prettyErrors: false,

@@ -37,6 +37,7 @@ test("Kubernetes' port variable is ignored", () => {
 
 test.each([
   ['', {}],
+  ['port:\u00a01', { port: 1 }],
   ['---\n# nothing yet\n', {}],
   ['\ufeffmax-requests: 5\r\nport:\r\n', { maxRequests: 5 }],
   ['revision: 0123456\nserved_model_name: 1.10', { revision: '0123456', servedModelName: '1.10' }],
