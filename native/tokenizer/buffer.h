@@ -62,6 +62,12 @@ inline PaddedText TextOf(const Buffer<char>& buffer) { return {buffer.data(), bu
 
 inline uint8_t ByteAt(const char* at) { return static_cast<uint8_t>(*at); }
 
+inline void Prefetch([[maybe_unused]] const void* address) {
+#if defined(__GNUC__)
+  __builtin_prefetch(address);
+#endif
+}
+
 inline uint64_t LoadWord(const char* at) {
   uint64_t word;
   std::memcpy(&word, at, sizeof word);

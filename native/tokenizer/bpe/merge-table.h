@@ -23,14 +23,24 @@ class MergeTable {
   // A merge's rank is its position. Of two merges of one pair, the later counts.
   explicit MergeTable(const std::vector<Merge>& merges);
 
-  uint32_t Rank(uint32_t left, uint32_t right) const {
+  // A look-up whose slot is on its way from memory.
+  struct Probe {
+    const uint64_t* slot;
+    uint64_t key_bits;
+
+    // With another pair in the slot, the difference has high bits and so exceeds every rank.
+    uint32_t Rank() const { return static_cast<uint32_t>(std::min<uint64_t>(*slot ^ key_bits, kNoRank)); }
+  };
+
+  Probe StartProbe(uint32_t left, uint32_t right) const {
     const uint64_t key = KeyOf(left, right);
     const uint64_t hash = key * multiplier_;
-    // With another pair in the slot, the difference has high bits and so exceeds every rank.
-    const uint64_t difference = slots_[SlotOf(hash, pilots_[BucketOf(hash)])] ^ key << kRankBits;
-    return static_cast<uint32_t>(std::min<uint64_t>(difference, kNoRank));
+    const uint64_t* const slot = &slots_[SlotOf(hash, pilots_[BucketOf(hash)])];
+    Prefetch(slot);
+    return {slot, key << kRankBits};
   }
 
+  uint32_t Rank(uint32_t left, uint32_t right) const { return StartProbe(left, right).Rank(); }
   uint32_t MergedId(uint32_t rank) const { return merged_ids_[rank]; }
 
  private:

@@ -38,11 +38,7 @@ class PieceCache {
     return static_cast<uint32_t>((key.low * kMixA + key.high * kMixB) >> (64 - kLineBits));
   }
 
-  void Prefetch([[maybe_unused]] uint32_t line) const {
-#if defined(__GNUC__)
-    __builtin_prefetch(&storage_->lines[line]);
-#endif
-  }
+  void PrefetchLine(uint32_t line) const { Prefetch(&storage_->lines[line]); }
 
   // Writes the piece's ids and returns their end, or null for a piece that is not held. It may write four ids too many.
   uint32_t* Find(Key key, uint32_t line, std::string_view piece, uint32_t* out) const {

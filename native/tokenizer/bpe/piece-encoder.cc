@@ -20,7 +20,7 @@ uint32_t* PieceEncoder::EmitCached(const char* text, const PieceBatch& batch, ui
   for (uint32_t i = 0; i < count; ++i) {
     keys[i] = PieceCache::KeyOf(text + batch.bounds[i], batch.bounds[i + 1] - batch.bounds[i]);
     lines[i] = PieceCache::LineOf(keys[i]);
-    cache_.Prefetch(lines[i]);
+    cache_.PrefetchLine(lines[i]);
   }
   for (uint32_t i = 0; i < count; ++i) {
     const std::string_view piece(text + batch.bounds[i], batch.bounds[i + 1] - batch.bounds[i]);

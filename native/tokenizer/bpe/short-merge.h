@@ -49,15 +49,21 @@ class ShortMerge {
     const uint64_t after = from_partner & (from_partner - 1);
     live_ = before | self | after;
 
-    const auto previous = static_cast<uint32_t>(63 - std::countl_zero(before | self * (before == 0)));
+    previous_ = static_cast<uint32_t>(63 - std::countl_zero(before | self * (before == 0)));
     const auto next = static_cast<uint32_t>(std::countr_zero(after | self * (after == 0)));
-    const uint32_t left_rank = merges.Rank(ids[previous], merged);
-    const uint32_t right_rank = merges.Rank(merged, ids[next]) | kNoRank * (after == 0);
+    left_ = merges.StartProbe(ids[previous_], merged);
+    right_ = merges.StartProbe(merged, ids[next]);
+    is_last_ = after == 0;
     ids[at] = merged;
     candidates_[std::countr_zero(from_partner)] = kNoCandidate;
-    // With no symbol before, `previous` is `at`, and the second store undoes the first.
-    candidates_[previous] = CandidateOf(left_rank, previous);
-    candidates_[at] = CandidateOf(right_rank, at);
+  }
+
+  // Ranks the two pairs that the last merge made.
+  void RankNewPairs() {
+    const uint32_t at = chosen_ % kMaxShortPiece;
+    // With no symbol before, `previous_` is `at`, and the second store undoes the first.
+    candidates_[previous_] = CandidateOf(left_.Rank(), previous_);
+    candidates_[at] = CandidateOf(right_.Rank() | kNoRank * is_last_, at);
   }
 
   void Finish() {
@@ -77,6 +83,10 @@ class ShortMerge {
   uint64_t live_;
   MergeJob* job_;
   uint32_t chosen_;
+  // From Apply() to RankNewPairs().
+  MergeTable::Probe left_, right_;
+  uint32_t previous_;
+  bool is_last_;
 };
 
 // Each merge waits on table look-ups that depend on the merge before. So the pieces take turns, one merge each, and
@@ -99,6 +109,7 @@ void MergeInTurns(const BpeModel& model, std::span<MergeJob* const> jobs) {
         count += active[i]->Choose();
       }
       for (size_t i = 0; i < count; ++i) active[i]->Apply(model.merges());
+      for (size_t i = 0; i < count; ++i) active[i]->RankNewPairs();
     }
     for (size_t i = 0; i < size; ++i) group[i].Finish();
   }
