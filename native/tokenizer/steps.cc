@@ -1,6 +1,7 @@
 #include "tokenizer/steps.h"
 
 #include "tokenizer/load-error.h"
+#include "tokenizer/split/recognise.h"
 
 namespace tokenduct::tokenizer {
 namespace {
@@ -32,33 +33,13 @@ void ReadNormalizer(const JsonValue& part, Steps& steps) {
   }
 }
 
-SplitPattern PatternOfSplit(const JsonObject& split) {
-  const JsonValue regex = split["pattern"].Object()["Regex"];
-  if (regex.IsNull()) throw Unsupported("splitting at a fixed string");
-  if (split["behavior"].String() != "Isolated" || split["invert"].Bool(false)) {
-    throw Unsupported("a Split that does not isolate its matches");
-  }
-  if (regex.String() == Qwen2::kRegex) return Qwen2{};
-  throw Unsupported("the split pattern " + Quoted(regex.String()));
-}
-
-SplitPattern PatternOf(const std::vector<JsonObject>& all, bool add_prefix_space) {
-  const bool uses_gpt2_regex = all.back()["use_regex"].Bool(true);
-  if (all.size() == 1 && uses_gpt2_regex) return Gpt2{};
-  // After another step, the prefix space would go before every piece.
-  if (all.size() == 2 && !add_prefix_space) {
-    const JsonObject& first = all.front();
-    if (uses_gpt2_regex && TypeOf(first) == "Digits" && first["individual_digits"].Bool(false)) return DigitsThenGpt2{};
-    if (!uses_gpt2_regex && TypeOf(first) == "Split") return PatternOfSplit(first);
-  }
-  throw Unsupported("this form of the pre-tokenizer " + Describe(all));
-}
-
 void ReadPreTokenizer(const JsonValue& part, Steps& steps) {
   const std::vector<JsonObject> all = Flatten(part, "pretokenizers");
   if (all.empty() || TypeOf(all.back()) != "ByteLevel") throw Unsupported("the pre-tokenizer " + Describe(all));
   steps.add_prefix_space = all.back()["add_prefix_space"].Bool(true);
-  steps.pattern = PatternOf(all, steps.add_prefix_space);
+  const std::optional<SplitPattern> pattern = RecognisePattern(all);
+  if (!pattern) throw Unsupported("this form of the pre-tokenizer " + Describe(all));
+  steps.pattern = *pattern;
 }
 
 void ReadTemplate(const JsonObject& processor, Steps& steps) {
