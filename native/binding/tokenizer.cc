@@ -64,18 +64,62 @@ void ReadText(const Call& call, napi_value value, NativeTokenizer& self) {
   self.units.Trim();
 }
 
-// (text, addSpecialTokens)
-template <bool kCountOnly>
-napi_value Encode(const Call& call) {
+// Encodes the first argument. Gives undefined when its ids exceed the limit.
+template <bool kCountOnly = false>
+napi_value EncodeWith(const Call& call, const core::EncodeOptions& options) {
   auto& self = call.Self<NativeTokenizer>();
   ReadText(call, call[0], self);
   self.ids.Clear();
-  self.encoder.Encode(core::TextOf(self.text), {.add_special_tokens = call.Bool(call[1])}, self.ids);
+  napi_value result = nullptr;
+  if (self.encoder.Encode(core::TextOf(self.text), options, self.ids)) {
+    result = kCountOnly ? call.NewNumber(static_cast<double>(self.ids.size())) : call.NewArray(self.ids.span());
+  }
   self.text.Trim();
-  const napi_value result =
-      kCountOnly ? call.NewNumber(static_cast<double>(self.ids.size())) : call.NewArray(self.ids.span());
   self.ids.Trim();
   return result;
+}
+
+// (text, addSpecialTokens)
+template <bool kCountOnly>
+napi_value Encode(const Call& call) {
+  return EncodeWith<kCountOnly>(call, {.add_special_tokens = call.Bool(call[1])});
+}
+
+// (text, sortedHiddenIds, opensText)
+napi_value EncodePlain(const Call& call) {
+  return EncodeWith(call, {.opens_text = call.Bool(call[2]), .hidden_ids = call.Array<const uint32_t>(call[1])});
+}
+
+// (text, addSpecialTokens, limit)
+napi_value EncodeWithin(const Call& call) {
+  const double given = call.Double(call[2]);
+  if (given < 0) return nullptr;
+  const size_t limit = given < UINT32_MAX ? static_cast<size_t>(given) : SIZE_MAX;
+  size_t size;
+  if (napi_get_value_string_utf16(call.env(), call[0], nullptr, 0, &size) != napi_ok) size = call.Bytes(call[0]).size();
+  if (call.Self<NativeTokenizer>().encoder.tokenizer().length_bound().RulesOutSize(size, limit)) return nullptr;
+  return EncodeWith(call, {.add_special_tokens = call.Bool(call[1]), .limit = limit});
+}
+
+void SetField(const Call& call, napi_value object, const char* name, napi_value value) {
+  Check(napi_set_named_property(call.env(), object, name, value));
+}
+
+napi_value AddedTokens(const Call& call) {
+  napi_value list;
+  Check(napi_create_array(call.env(), &list));
+  uint32_t index = 0;
+  for (const auto& [content, token] : call.Self<NativeTokenizer>().encoder.tokenizer().added_tokens()) {
+    napi_value item;
+    Check(napi_create_object(call.env(), &item));
+    SetField(call, item, "id", call.NewNumber(token.id));
+    SetField(call, item, "content", call.NewString(content));
+    SetField(call, item, "special", call.NewBool(token.special));
+    SetField(call, item, "lstrip", call.NewBool(token.lstrip));
+    SetField(call, item, "rstrip", call.NewBool(token.rstrip));
+    Check(napi_set_element(call.env(), list, index++, item));
+  }
+  return list;
 }
 
 napi_value IdOf(const Call& call) {
@@ -87,12 +131,10 @@ napi_value BuildTokenTable(const Call& call) {
   const core::TokenTable table = call.Self<NativeTokenizer>().encoder.tokenizer().BuildTokenTable();
   napi_value result;
   Check(napi_create_object(call.env(), &result));
-  const auto set = [&](const char* name, napi_value array) {
-    Check(napi_set_named_property(call.env(), result, name, array));
-  };
-  set("bytes", call.NewArray<uint8_t>({reinterpret_cast<const uint8_t*>(table.bytes.data()), table.bytes.size()}));
-  set("offsets", call.NewArray<uint32_t>(table.offsets));
-  set("special", call.NewArray<uint8_t>(table.special));
+  SetField(call, result, "bytes",
+           call.NewArray<uint8_t>({reinterpret_cast<const uint8_t*>(table.bytes.data()), table.bytes.size()}));
+  SetField(call, result, "offsets", call.NewArray<uint32_t>(table.offsets));
+  SetField(call, result, "special", call.NewArray<uint8_t>(table.special));
   return result;
 }
 
@@ -104,6 +146,9 @@ const Part kPart([](napi_env env, napi_value exports) {
                             {
                                 Function<Encode<false>, 2>("encode"),
                                 Function<Encode<true>, 2>("count"),
+                                Function<EncodePlain, 3>("encodePlain"),
+                                Function<EncodeWithin, 3>("encodeWithin"),
+                                Function<AddedTokens, 0>("addedTokens"),
                                 Function<IdOf, 1>("idOf"),
                                 Function<BuildTokenTable, 0>("buildTokenTable"),
                                 Function<Handle, 0>("handle"),

@@ -13,10 +13,11 @@ AddedTokenMatcher::AddedTokenMatcher(std::vector<AddedToken> tokens) : tokens_(s
   for (const AddedToken& token : tokens_) is_first_byte_[ByteAt(token.pattern.data())] = true;
 }
 
-AddedTokenMatcher::Match AddedTokenMatcher::Find(std::string_view text, size_t from) const {
+AddedTokenMatcher::Match AddedTokenMatcher::Find(std::string_view text, size_t from, HiddenIds hidden) const {
   if (tokens_.empty()) return {};
   for (size_t at = NextCandidate(text, from); at < text.size(); at = NextCandidate(text, at + 1)) {
-    if (const AddedToken* token = LongestPrefix(text.substr(at))) return {token, at, at + token->pattern.size()};
+    if (const AddedToken* token = LongestPrefix(text.substr(at), hidden))
+      return {token, at, at + token->pattern.size()};
   }
   return {};
 }
@@ -29,7 +30,7 @@ size_t AddedTokenMatcher::NextCandidate(std::string_view text, size_t from) cons
   return from;
 }
 
-const AddedToken* AddedTokenMatcher::LongestPrefix(std::string_view text) const {
+const AddedToken* AddedTokenMatcher::LongestPrefix(std::string_view text, HiddenIds hidden) const {
   const AddedToken* longest = nullptr;
   // The tokens that agree with the text so far and go on past it.
   std::span<const AddedToken> open = tokens_;
@@ -42,7 +43,7 @@ const AddedToken* AddedTokenMatcher::LongestPrefix(std::string_view text) const 
       open = {range.begin(), range.end()};
     }
     if (!open.empty() && open.front().pattern.size() == depth + 1) {
-      longest = &open.front();
+      if (!std::ranges::binary_search(hidden, open.front().id)) longest = &open.front();
       open = open.subspan(1);
     }
   }

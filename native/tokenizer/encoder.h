@@ -10,7 +10,12 @@
 namespace tokenduct::tokenizer {
 
 struct EncodeOptions {
-  bool add_special_tokens;
+  bool add_special_tokens = false;
+  // False for a text that follows an added token.
+  bool opens_text = true;
+  HiddenIds hidden_ids = {};
+  // The most ids that the caller can use.
+  size_t limit = SIZE_MAX;
 };
 
 // One thread's use of a Tokenizer: its piece cache and its working memory.
@@ -26,12 +31,27 @@ class Encoder {
   const Tokenizer& tokenizer() const { return *tokenizer_; }
   const Kernel& kernel() const { return kernel_; }
 
-  // Appends the text's ids.
-  void Encode(PaddedText text, EncodeOptions options, Buffer<uint32_t>& ids);
+  // Appends the text's ids. Returns false, having appended some of them, as soon as they are sure to exceed the limit.
+  bool Encode(PaddedText text, const EncodeOptions& options, Buffer<uint32_t>& ids);
 
  private:
-  void EncodeNormalized(PaddedText text, Buffer<uint32_t>& ids);
-  void EncodePlain(PaddedText text, Buffer<uint32_t>& ids);
+  // One call of Encode().
+  struct Job {
+    const EncodeOptions& options;
+    Buffer<uint32_t>& ids;
+    size_t first_id;
+
+    size_t count() const { return ids.size() - first_id; }
+    bool is_over() const { return count() > options.limit; }
+    bool Add(uint32_t id) {
+      ids.Push(id);
+      return !is_over();
+    }
+  };
+
+  // Each returns false when the job is over its limit.
+  bool EncodeRaw(PaddedText text, Job& job);
+  bool EncodePlain(PaddedText text, Job& job);
 
   std::shared_ptr<const Tokenizer> tokenizer_;
   const Kernel& kernel_;

@@ -14,6 +14,27 @@ Tokenizer::Tokenizer(const JsonObject& file) : steps_(file), model_(file["model"
   for (const auto& [content, token] : added_tokens_) (token.normalized ? normalized : raw).push_back(token);
   raw_tokens_ = AddedTokenMatcher(std::move(raw));
   normalized_tokens_ = AddedTokenMatcher(std::move(normalized));
+  MeasureTokens();
+}
+
+void Tokenizer::MeasureTokens() {
+  std::string bytes;
+  for (uint32_t id = 0; id < model_.vocabulary().id_limit(); ++id) {
+    bytes.clear();
+    AppendBytesOfToken(model_.vocabulary().Token(id), bytes);
+    length_bound_.AddToken(bytes);
+  }
+  for (size_t byte = 0; byte < 256; ++byte) {
+    if (model_.DropsByte(static_cast<uint8_t>(byte))) length_bound_.AddLostByte(static_cast<uint8_t>(byte));
+  }
+  size_t longest = 0;
+  bool strips = false;
+  for (const auto& [content, token] : added_tokens_) {
+    longest = std::max(longest, token.pattern.size());
+    strips |= token.lstrip || token.rstrip;
+  }
+  // NFC shrinks most where U+1FBE and two marks, seven bytes, become the two of U+0390.
+  length_bound_.Finish(longest, steps_.nfc ? 4 : 1, strips);
 }
 
 // The reference ignores the ids that the file gives. A token keeps the id that it already has, or takes the next one.

@@ -7,6 +7,7 @@
 
 #include "tokenizer/added-tokens.h"
 #include "tokenizer/bpe/bpe-model.h"
+#include "tokenizer/length-bound.h"
 #include "tokenizer/steps.h"
 
 namespace tokenduct::tokenizer {
@@ -29,6 +30,8 @@ class Tokenizer {
   // The added tokens that are looked for before normalization, and those that are looked for after it.
   const AddedTokenMatcher& raw_tokens() const { return raw_tokens_; }
   const AddedTokenMatcher& normalized_tokens() const { return normalized_tokens_; }
+  const auto& added_tokens() const { return added_tokens_; }
+  const LengthBound& length_bound() const { return length_bound_; }
 
   // kNoId when no added token or vocabulary entry is spelled so.
   uint32_t IdOf(std::string_view token) const;
@@ -38,12 +41,14 @@ class Tokenizer {
   explicit Tokenizer(const JsonObject& file);
 
   void ReadAddedTokens(const JsonValue& list);
+  void MeasureTokens();
 
   Steps steps_;
   BpeModel model_;
   // By content.
   std::map<std::string, AddedToken, std::less<>> added_tokens_;
   AddedTokenMatcher raw_tokens_, normalized_tokens_;
+  LengthBound length_bound_;
 };
 
 }  // namespace tokenduct::tokenizer

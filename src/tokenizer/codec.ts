@@ -10,6 +10,15 @@ export interface TokenTable {
   special: Uint8Array
 }
 
+/** An entry of `added_tokens`. `lstrip` and `rstrip` say that it takes the white space on that side with it. */
+export interface AddedToken {
+  id: number
+  content: string
+  special: boolean
+  lstrip: boolean
+  rstrip: boolean
+}
+
 /** What another thread needs to use a loaded codec. It survives structured cloning. */
 export type SharedCodec = object
 
@@ -20,7 +29,16 @@ export interface Codec {
   readonly fallbackReason: string | undefined
   /** One more than the highest id. */
   readonly vocabSize: number
+  /** In the order of their ids. */
+  readonly addedTokens: readonly AddedToken[]
   encode(text: string | Uint8Array, addSpecialTokens: boolean): Uint32Array
+  /**
+   * Encodes a part of a prompt: with no post-processor, and blind to the added tokens in `hiddenIds`.
+   * `opensText` is false when the text follows an added token, where some tokenizers put no space marker first.
+   */
+  encodePlain(text: string, hiddenIds: ReadonlySet<number>, opensText: boolean): Uint32Array
+  /** Undefined when there are more than `limit` ids, which is found out without encoding all of a long text. */
+  encodeWithin(text: string | Uint8Array, addSpecialTokens: boolean, limit: number): Uint32Array | undefined
   count(text: string | Uint8Array, addSpecialTokens: boolean): number
   /** Ids that the vocabulary lacks give no text. */
   decode(ids: ArrayLike<number>, skipSpecialTokens: boolean): string

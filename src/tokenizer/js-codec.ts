@@ -1,7 +1,8 @@
 import { createRequire } from 'node:module'
 import { messageOf, setupFailed } from '../core/errors.js'
 import { isJsonObject, type JsonObject, readJsonObject } from '../core/json-file.js'
-import type { Codec, TokenTable } from './codec.js'
+import type { AddedToken, Codec, TokenTable } from './codec.js'
+import { type LengthBounds, lengthBoundsOf } from './length-bounds.js'
 import { type Speller, spellerOf } from './token-spelling.js'
 import { allocateTable, decodeByTable, NO_BYTES, utf8 } from './token-table.js'
 
@@ -11,7 +12,38 @@ interface LibraryTokenizer {
   encode(text: string, options: { add_special_tokens: boolean }): { ids: (number | null | undefined)[] }
   decode(ids: number[], options: { clean_up_tokenization_spaces: boolean }): string
   token_to_id(token: string): number | undefined
-  get_added_tokens_decoder(): Map<number, { special: boolean }>
+  get_added_tokens_decoder(): Map<number, AddedToken>
+  added_tokens_map: Map<string, AddedToken & { normalized: boolean }>
+  splitter_unnormalized: object
+  splitter_normalized: object
+  normalizer: ((text: string) => string) | null
+  pre_tokenizer: ((text: string, options: { section_index: number }) => string[]) | null
+}
+
+/** A view of the tokenizer that shares its model. The library has no option for either of these. */
+function plainView(tokenizer: LibraryTokenizer, hiddenIds: ReadonlySet<number>, opensText: boolean): LibraryTokenizer {
+  const { normalizer, pre_tokenizer } = tokenizer
+  const Splitter = tokenizer.splitter_normalized.constructor as new (patterns: string[]) => object
+  const shown = [...tokenizer.added_tokens_map].filter(([, token]) => !hiddenIds.has(token.id))
+  const raw: string[] = []
+  const normalized: string[] = []
+  for (const [, token] of shown) {
+    if (token.normalized && normalizer) normalized.push(normalizer(token.content))
+    else raw.push(token.content)
+  }
+  const view: LibraryTokenizer = Object.create(tokenizer)
+  view.added_tokens_map = new Map(shown)
+  view.splitter_unnormalized = new Splitter(raw)
+  view.splitter_normalized = new Splitter(normalized)
+  if (pre_tokenizer && !opensText) view.pre_tokenizer = (text) => pre_tokenizer(text, { section_index: 1 })
+  return view
+}
+
+function encodeWith(tokenizer: LibraryTokenizer, text: string | Uint8Array, addSpecialTokens: boolean): Uint32Array {
+  const wellFormed = typeof text === 'string' ? text.toWellFormed() : utf8.decode(text)
+  const { ids } = tokenizer.encode(wellFormed, { add_special_tokens: addSpecialTokens })
+  // A symbol with no id, in a vocabulary with no unknown token, is dropped as the Rust library drops it.
+  return new Uint32Array(ids.filter((id) => typeof id === 'number'))
 }
 
 export interface SharedJsCodec {
@@ -41,6 +73,8 @@ export class JsCodec implements Codec {
   readonly backend = 'js'
   readonly fallbackReason: string
   readonly vocabSize: number
+  readonly addedTokens: readonly AddedToken[]
+  readonly #bounds: LengthBounds
   readonly #file: string
   readonly #tokenizer: LibraryTokenizer
   readonly #specialIds = new Set<number>()
@@ -55,14 +89,30 @@ export class JsCodec implements Codec {
     this.#tokenizer = openLibraryTokenizer(file, definition)
     this.#spell = spellerOf(definition.decoder)
     this.vocabSize = this.#tokenizer.model.vocab.length
-    for (const [id, token] of this.#tokenizer.get_added_tokens_decoder()) if (token.special) this.#specialIds.add(id)
+    this.#bounds = lengthBoundsOf(definition)
+    this.addedTokens = [...this.#tokenizer.get_added_tokens_decoder().values()]
+      .map(({ id, content, special, lstrip, rstrip }) => ({ id, content, special, lstrip, rstrip }))
+      .sort((a, b) => a.id - b.id)
+    for (const { id, special } of this.addedTokens) if (special) this.#specialIds.add(id)
   }
 
   encode(text: string | Uint8Array, addSpecialTokens: boolean): Uint32Array {
-    const wellFormed = typeof text === 'string' ? text.toWellFormed() : utf8.decode(text)
-    const { ids } = this.#tokenizer.encode(wellFormed, { add_special_tokens: addSpecialTokens })
-    // A symbol with no id, in a vocabulary with no unknown token, is dropped as the Rust library drops it.
-    return new Uint32Array(ids.filter((id) => typeof id === 'number'))
+    return encodeWith(this.#tokenizer, text, addSpecialTokens)
+  }
+
+  encodePlain(text: string, hiddenIds: ReadonlySet<number>, opensText: boolean): Uint32Array {
+    return encodeWith(plainView(this.#tokenizer, hiddenIds, opensText), text, false)
+  }
+
+  encodeWithin(input: string | Uint8Array, addSpecialTokens: boolean, limit: number): Uint32Array | undefined {
+    const text = typeof input === 'string' ? input : utf8.decode(input)
+    if (text.length > (limit + 1) * this.#bounds.mostUnitsPerId) return undefined
+    // Each prefix is four times the last, so all of them together cost little more than the text.
+    for (let size = 8 * (limit + 1); this.#bounds.cutsAtSpaces && 0 < size && size < text.length; size *= 4) {
+      if (this.count(text.slice(0, Math.max(0, text.lastIndexOf(' ', size))), false) > limit) return undefined
+    }
+    const ids = this.encode(text, addSpecialTokens)
+    return ids.length > limit ? undefined : ids
   }
 
   count(text: string | Uint8Array, addSpecialTokens: boolean): number {

@@ -1,9 +1,12 @@
-import type { Codec, TokenTable } from './codec.js'
+import type { AddedToken, Codec, TokenTable } from './codec.js'
 import { allocateTable, bytesOfToken, decodeByTable } from './token-table.js'
 
 /** See native/binding/tokenizer.cc. */
 export interface NativeTokenizer {
   encode(text: string | Uint8Array, addSpecialTokens: boolean): Uint32Array
+  encodePlain(text: string, sortedHiddenIds: Uint32Array, opensText: boolean): Uint32Array
+  encodeWithin(text: string | Uint8Array, addSpecialTokens: boolean, limit: number): Uint32Array | undefined
+  addedTokens(): AddedToken[]
   count(text: string | Uint8Array, addSpecialTokens: boolean): number
   idOf(token: string): number | undefined
   buildTokenTable(): TokenTable
@@ -45,6 +48,7 @@ export class NativeCodec implements Codec {
   readonly kernel: string
   readonly #tokenizer: NativeTokenizer
   readonly #table: TokenTable
+  #addedTokens: AddedToken[] | undefined
 
   constructor(tokenizer: NativeTokenizer, table = inSharedMemory(tokenizer.buildTokenTable())) {
     this.#tokenizer = tokenizer
@@ -55,6 +59,19 @@ export class NativeCodec implements Codec {
 
   encode(text: string | Uint8Array, addSpecialTokens: boolean): Uint32Array {
     return this.#tokenizer.encode(text, addSpecialTokens)
+  }
+
+  get addedTokens(): readonly AddedToken[] {
+    this.#addedTokens ??= this.#tokenizer.addedTokens().sort((a, b) => a.id - b.id)
+    return this.#addedTokens
+  }
+
+  encodePlain(text: string, hiddenIds: ReadonlySet<number>, opensText: boolean): Uint32Array {
+    return this.#tokenizer.encodePlain(text, Uint32Array.from(hiddenIds).sort(), opensText)
+  }
+
+  encodeWithin(text: string | Uint8Array, addSpecialTokens: boolean, limit: number): Uint32Array | undefined {
+    return this.#tokenizer.encodeWithin(text, addSpecialTokens, limit)
   }
 
   count(text: string | Uint8Array, addSpecialTokens: boolean): number {

@@ -65,8 +65,7 @@ BpeModel::BpeModel(const JsonObject& model)
   const bool replaces_unknown = !model["unk_token"].IsNull() || model["byte_fallback"].Bool(false);
   for (size_t byte = 0; byte < 256; ++byte) {
     byte_ids_[byte] = FindBytes(std::string(1, static_cast<char>(byte)));
-    const bool occurs_in_utf8 = byte < 0xc0 || (byte >= 0xc2 && byte <= 0xf4);
-    if (byte_ids_[byte] == kNoId && occurs_in_utf8 && replaces_unknown) {
+    if (DropsByte(static_cast<uint8_t>(byte)) && replaces_unknown) {
       throw Unsupported("unknown tokens in a byte-level vocabulary");
     }
   }

@@ -6,6 +6,7 @@
 
 #include "tokenizer/bpe/merge-table.h"
 #include "tokenizer/json/value.h"
+#include "tokenizer/unicode/utf8.h"
 #include "tokenizer/vocabulary.h"
 
 namespace tokenduct::tokenizer {
@@ -17,6 +18,8 @@ class BpeModel {
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
   const MergeTable& merges() const { return merges_; }
+
+  bool DropsByte(uint8_t byte) const { return byte_ids_[byte] == kNoId && OccursInUtf8(byte); }
 
   // With `ignore_merges`, a piece that is a token is that token, whatever merging would give. Otherwise kNoId.
   uint32_t WholePieceId(std::string_view piece) const { return ignore_merges_ ? FindBytes(piece) : kNoId; }

@@ -14,6 +14,7 @@ struct Char {
   uint32_t size;
 };
 
+inline bool OccursInUtf8(uint8_t byte) { return byte < 0xc0 || (byte >= 0xc2 && byte <= 0xf4); }
 inline bool IsContinuation(uint8_t byte) { return (byte & 0xc0) == 0x80; }
 
 // `at` must be the first byte of a valid character.
