@@ -4,15 +4,16 @@ import { Command } from 'commander'
 import { readJsonObject } from '../core/json-file.js'
 import { failWith } from './exit.js'
 import { serveCommand } from './serve-command.js'
+import { tokenizerCommands } from './tokenizer-commands.js'
 
 const manifest = readJsonObject(fileURLToPath(new URL('../../package.json', import.meta.url)))
 
 // A log reader that goes away must not take the server with it.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {})
 
-await new Command('tokenduct')
+const program = new Command('tokenduct')
   .description(String(manifest.description))
   .version(String(manifest.version))
   .addCommand(serveCommand())
-  .parseAsync()
-  .catch(failWith)
+for (const command of tokenizerCommands()) program.addCommand(command)
+await program.parseAsync().catch(failWith)

@@ -26,19 +26,24 @@ export class ProgressBar {
     this.#now = now
   }
 
-  update(label: string, done: number, total: number): void {
+  /** With no total, it shows only the amount done. */
+  update(label: string, done: number, total: number | undefined): void {
     const isLive = this.#output.isTTY === true && process.env.TERM !== 'dumb'
-    const isFinished = done >= total
+    const isFinished = total !== undefined && done >= total
     const isDue = this.#now() - this.#drawnAt >= (isLive ? LIVE_INTERVAL_MS : PLAIN_INTERVAL_MS)
     if (isFinished ? this.#finishedAt === total : !isDue) return
     this.#drawnAt = this.#now()
 
-    const share = isFinished ? 1 : done / total
-    const figures = `${Math.floor(share * 100)}% ${this.#format(done)} of ${this.#format(total)}`
+    const share = isFinished ? 1 : done / (total ?? Number.POSITIVE_INFINITY)
+    const amount = this.#format(done)
+    const figures = total === undefined ? amount : `${Math.floor(share * 100)}% ${amount} of ${this.#format(total)}`
     if (isLive) {
       const bar = '#'.repeat(Math.floor(share * BAR_COLUMNS)).padEnd(BAR_COLUMNS, '-')
       // A line that wraps cannot be redrawn.
-      const line = `[${bar}] ${figures}  ${label}`.slice(0, (this.#output.columns || 80) - 1)
+      const line = `${total === undefined ? '' : `[${bar}] `}${figures}  ${label}`.slice(
+        0,
+        (this.#output.columns || 80) - 1,
+      )
       this.#output.write(`\r${line}\x1b[K`)
       this.#lineIsOpen = true
     } else this.#output.write(`${label}: ${figures}\n`)

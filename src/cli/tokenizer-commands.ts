@@ -1,0 +1,153 @@
+// tokenize, detokenize and count.
+import { pipeline } from 'node:stream/promises'
+import { Command } from 'commander'
+import { invalidRequest, messageOf, setupFailed, TokenductError } from '../core/errors.js'
+import { resolveModel } from '../hub/resolve-model.js'
+import { ChunkedEncoder } from '../tokenizer/chunked-encoder.js'
+import type { Codec } from '../tokenizer/codec.js'
+import { createDecodeStream } from '../tokenizer/decode-stream.js'
+import { frameOf } from '../tokenizer/frame.js'
+import { loadCodec } from '../tokenizer/load-codec.js'
+import { errorLine } from './exit.js'
+import { formatIds, IdListReader } from './id-list.js'
+import { inputsOf, nameOf, readInput } from './input.js'
+import { asUtf8, encodingOf, type TextOptions } from './input-text.js'
+import { formatBytes, ProgressBar } from './progress-bar.js'
+
+interface Flags extends Omit<TextOptions, 'note'> {
+  model?: string
+  revision?: string
+  quiet?: boolean
+  specialTokens?: boolean
+  skipSpecialTokens?: boolean
+}
+
+interface Job {
+  codec: Codec
+  files: string[]
+  flags: Flags
+  showProgress: boolean
+}
+
+type Output = AsyncIterable<string | Uint8Array>
+
+function textOf(file: string, { flags, showProgress }: Job, overrides?: Flags): AsyncIterable<Buffer> {
+  const options = { ...flags, ...overrides }
+  const note = (message: string) => options.quiet || process.stderr.write(`tokenduct: ${message}\n`)
+  return asUtf8(readInput(file, showProgress), nameOf(file), { ...options, note })
+}
+
+async function* idsOf(file: string, job: Job): AsyncIterable<Uint32Array> {
+  const { opening, closing } = frameOf(job.codec, job.flags.specialTokens !== false)
+  const encoder = new ChunkedEncoder(job.codec)
+  let opened = false
+  for await (const bytes of textOf(file, job)) {
+    // Not before the first read, so that a file that cannot be read gives no ids.
+    if (!opened) yield opening
+    opened = true
+    yield encoder.push(bytes)
+  }
+  yield encoder.end()
+  yield closing
+}
+
+async function* tokenize(job: Job): Output {
+  for (const file of job.files) for await (const ids of idsOf(file, job)) if (ids.length > 0) yield formatIds(ids)
+}
+
+async function* detokenize(job: Job): Output {
+  const { codec, flags } = job
+  const table = codec.tokenTable()
+  const hasBytes = (id: number) => table !== undefined && table.offsets[id + 1]! > table.offsets[id]!
+  // A vocabulary may skip ids.
+  const isKnown = (id: number) =>
+    id < codec.vocabSize && (!table || hasBytes(id) || codec.firstTokenBytes(id).length > 0)
+  for (const file of job.files) {
+    const reader = new IdListReader(nameOf(file), isKnown)
+    const stream = createDecodeStream(codec, { skipSpecialTokens: flags.skipSpecialTokens })
+    for await (const bytes of textOf(file, job, { stripBom: true, replaceInvalid: true, quiet: true })) {
+      yield stream.push(reader.push(bytes))
+    }
+    yield stream.push(reader.end()) + stream.end()
+  }
+}
+
+/** As wc does, it goes on past a file that it cannot read. */
+async function* count(job: Job): Output {
+  const line = (tokens: number, name: string) =>
+    job.files.length === 1 ? `${tokens}\n` : `${String(tokens).padStart(8)} ${name}\n`
+  let total = 0
+  for (const file of job.files) {
+    let tokens = 0
+    try {
+      for await (const ids of idsOf(file, job)) tokens += ids.length
+    } catch (error) {
+      if (!(error instanceof TokenductError)) throw error
+      process.stderr.write(errorLine(error))
+      process.exitCode = 1
+      continue
+    }
+    total += tokens
+    yield line(tokens, file)
+  }
+  if (job.files.length > 1) yield line(total, 'total')
+}
+
+async function openCodec(model: string, { revision, quiet }: Flags): Promise<Codec> {
+  const bar = new ProgressBar(formatBytes)
+  const files = await resolveModel(model, {
+    revision,
+    onProgress: ({ file, receivedBytes, totalBytes }) => {
+      if (!quiet) bar.update(`Downloading ${file}`, receivedBytes, totalBytes)
+    },
+  }).finally(() => bar.end())
+  return loadCodec(files)
+}
+
+async function print(output: Output): Promise<void> {
+  try {
+    await pipeline(output, process.stdout, { end: false })
+  } catch (error) {
+    const { code, syscall } = error as NodeJS.ErrnoException
+    if (error instanceof TokenductError || syscall !== 'write') throw error
+    // A reader that has seen enough, as head does, is no failure.
+    if (code !== 'EPIPE') throw setupFailed(`Cannot write the output: ${messageOf(error)}`, error)
+  }
+}
+
+function commandOf(name: string, description: string, run: (job: Job) => Output): Command {
+  return new Command(name)
+    .description(description)
+    .usage('[options] <model> [files...]')
+    .argument('[model]', 'A folder, a tokenizer.json or a Hugging Face id.')
+    .argument('[files...]', 'Standard input is read for - or for no file.')
+    .option('--model <model>', 'The model; all arguments are then files.')
+    .option('--revision <revision>', 'A branch, tag or commit of a Hugging Face model.')
+    .option('-q, --quiet', 'Show no progress and no notes.')
+    .action(async (_model: unknown, _files: unknown, flags: Flags, command: Command) => {
+      const files = [...command.args]
+      const model = flags.model ?? files.shift()
+      if (model === undefined) throw invalidRequest(`Name a model: tokenduct ${name} MODEL [FILE...]`)
+      const encoding = flags.encoding === undefined ? undefined : encodingOf(flags.encoding)
+      // A bar would be drawn into the output that scrolls past on the same terminal.
+      const showProgress = !flags.quiet && (run === count || !process.stdout.isTTY)
+      const codec = await openCodec(model, flags)
+      await print(run({ codec, files: inputsOf(files), flags: { ...flags, encoding }, showProgress }))
+    })
+}
+
+const withTextFlags = (command: Command): Command =>
+  command
+    .option('--no-special-tokens', 'Leave out the tokens that the tokenizer puts around a text, such as a BOS.')
+    .option('--encoding <name>', 'The encoding of the input. (default: UTF-8, or UTF-16 where it shows)')
+    .option('--strip-bom', 'Leave out a UTF-8 byte-order mark.')
+    .option('--replace-invalid', 'Read bytes that are not valid as U+FFFD, instead of stopping.')
+
+export const tokenizerCommands = (): Command[] => [
+  withTextFlags(commandOf('tokenize', 'Print the token ids of text, one on each line.', tokenize)),
+  commandOf('detokenize', 'Print the text of token ids.', detokenize).option(
+    '--skip-special-tokens',
+    'Give no text for special tokens.',
+  ),
+  withTextFlags(commandOf('count', 'Count the tokens of text.', count)),
+]
