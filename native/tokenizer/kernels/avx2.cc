@@ -11,24 +11,42 @@
 namespace tokenduct::tokenizer {
 namespace {
 
-struct Avx2 {
-  TOKENDUCT_AVX2 static Window ClassifyAscii(const char* text) {
-    Window window{};
-    for (int shift = 0; shift < 64; shift += 32) {
-      const __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(text + shift));
-      window.letter |= Bits(InRange(_mm256_or_si256(bytes, _mm256_set1_epi8(0x20)), 'a', 'z')) << shift;
-      window.number |= Bits(InRange(bytes, '0', '9')) << shift;
-      window.space |= Bits(InRange(bytes, '\t', '\r')) << shift;
-      window.blank |= Bits(Equal(bytes, ' ')) << shift;
-      window.newline |= Bits(_mm256_or_si256(Equal(bytes, '\n'), Equal(bytes, '\r'))) << shift;
-      window.apostrophe |= Bits(Equal(bytes, '\'')) << shift;
-      window.non_ascii |= Bits(bytes) << shift;
-      window.continuation |= Bits(InRange(bytes, 0x80, 0xbf)) << shift;
-    }
-    window.space |= window.blank;
-    return window;
+// 64 bytes. Each test gives one bit for each of them.
+class Block {
+ public:
+  TOKENDUCT_AVX2 explicit Block(const char* bytes)
+      : low_(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(bytes))),
+        high_(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(bytes + 32))) {}
+
+  TOKENDUCT_AVX2 uint64_t NonAscii() const { return Bits(low_, high_); }
+  TOKENDUCT_AVX2 uint64_t Equal(uint8_t value) const { return Bits(Is(low_, value), Is(high_, value)); }
+  TOKENDUCT_AVX2 uint64_t Either(uint8_t a, uint8_t b) const {
+    return Bits(_mm256_or_si256(Is(low_, a), Is(low_, b)), _mm256_or_si256(Is(high_, a), Is(high_, b)));
+  }
+  TOKENDUCT_AVX2 uint64_t InRange(uint8_t first, uint8_t last) const {
+    return Bits(IsIn(low_, first, last), IsIn(high_, first, last));
+  }
+  TOKENDUCT_AVX2 uint64_t AsciiLetters() const {
+    const __m256i fold = Repeat(0x20);
+    return Bits(IsIn(_mm256_or_si256(low_, fold), 'a', 'z'), IsIn(_mm256_or_si256(high_, fold), 'a', 'z'));
   }
 
+ private:
+  TOKENDUCT_AVX2 static uint64_t Bits(__m256i low, __m256i high) {
+    return static_cast<uint32_t>(_mm256_movemask_epi8(low)) | static_cast<uint64_t>(_mm256_movemask_epi8(high)) << 32;
+  }
+  TOKENDUCT_AVX2 static __m256i Repeat(int byte) { return _mm256_set1_epi8(static_cast<char>(byte)); }
+  TOKENDUCT_AVX2 static __m256i Is(__m256i bytes, uint8_t value) { return _mm256_cmpeq_epi8(bytes, Repeat(value)); }
+
+  // AVX2 compares only signed bytes, so the range is moved to start at -128.
+  TOKENDUCT_AVX2 static __m256i IsIn(__m256i bytes, uint8_t first, uint8_t last) {
+    return _mm256_cmpgt_epi8(Repeat(last - first + 1 - 0x80), _mm256_add_epi8(bytes, Repeat(0x80 - first)));
+  }
+
+  __m256i low_, high_;
+};
+
+struct Avx2 {
   template <uint32_t kCount>
   TOKENDUCT_AVX2 static uint32_t Lowest(const uint32_t* values) {
     const auto* const blocks = reinterpret_cast<const __m256i*>(values);
@@ -39,23 +57,11 @@ struct Avx2 {
     four = _mm_min_epu32(four, _mm_shuffle_epi32(four, _MM_SHUFFLE(2, 3, 0, 1)));
     return static_cast<uint32_t>(_mm_cvtsi128_si32(four));
   }
-
- private:
-  TOKENDUCT_AVX2 static uint64_t Bits(__m256i lanes) { return static_cast<uint32_t>(_mm256_movemask_epi8(lanes)); }
-  TOKENDUCT_AVX2 static __m256i Equal(__m256i bytes, char value) {
-    return _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(value));
-  }
-
-  // AVX2 compares only signed bytes, so the range is moved to start at -128.
-  TOKENDUCT_AVX2 static __m256i InRange(__m256i bytes, int first, int last) {
-    const __m256i moved = _mm256_add_epi8(bytes, _mm256_set1_epi8(static_cast<char>(0x80 - first)));
-    return _mm256_cmpgt_epi8(_mm256_set1_epi8(static_cast<char>(last - first + 1 - 0x80)), moved);
-  }
 };
 
 template <typename Pattern>
 TOKENDUCT_AVX2 void SplitAs(Pattern, PaddedText text, PieceBatch& batch) {
-  SplitByWindow<Pattern, Avx2>(text, batch);
+  SplitByWindow<Pattern, Block>(text, batch);
 }
 
 void Split(SplitPattern pattern, PaddedText text, PieceBatch& batch) {

@@ -9,9 +9,9 @@ namespace tokenduct::tokenizer {
 // With kLoneDigits, a Digits step has first cut out each numeric character. The pattern then sees the text end there.
 template <bool kLoneDigits>
 struct Gpt2Family {
-  static Kind KindOf(CharInfo info) {
-    if (kLoneDigits ? info.is_numeric() : info.is_number()) return Kind::kNumber;
-    return info.is_letter() ? Kind::kLetter : info.is_space() ? Kind::kSpace : Kind::kOther;
+  static constexpr KindTable kKinds{KindTable::Choices{}};
+  static Kind KindOf(char32_t, CharInfo info) {
+    return kLoneDigits && info.is_numeric() ? Kind::kNumber : kKinds[info];
   }
 
   static const char* PieceEnd(const char* at, const Scanner<Gpt2Family>& scan) {
@@ -23,16 +23,17 @@ struct Gpt2Family {
     const Kind kind = scan.KindAt(body);
     if (kLoneDigits && kind == Kind::kNumber) return at + ReadChar(at).size;
     const char* const run_end = scan.SkipRun(body, kind);
-    return kind != Kind::kSpace || ends_text(run_end) ? run_end : scan.LeaveLastSpace(at, run_end);
+    return kind != Kind::kSpace || ends_text(run_end) ? run_end : LeaveLastSpace(at, run_end);
   }
 
-  static uint64_t PieceStarts(const Window& window, const char* text, const char* end) {
+  static Starts PieceStarts(const Window& window, const char* text, const char* end) {
     const uint64_t number_runs = kLoneDigits ? 0 : window.number;
     const uint64_t runs =
         Window::RunStarts(window.letter) | Window::RunStarts(number_runs) | Window::RunStarts(window.other);
-    uint64_t starts = (runs & ~(window.blank << 1)) | Window::RunStarts(window.space) | window.SpacesBefore(runs);
+    uint64_t starts =
+        (runs & ~(window.blank << 1)) | Window::RunStarts(window.space) | window.CharsBefore(runs, window.space);
     if (kLoneDigits) starts |= window.number & ~window.continuation;
-    return SplitContractions<false>(starts, window, text, end);
+    return {SplitContractions<false>(starts, window, text, end)};
   }
 };
 

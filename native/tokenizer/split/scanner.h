@@ -34,27 +34,40 @@ uint64_t SplitContractions(uint64_t starts, const Window& window, const char* te
   return starts;
 }
 
+// Where \s+(?!\S)|\s+ ends, for spaces that text follows: it leaves the last one, unless that is the only one.
+inline const char* LeaveLastSpace(const char* run, const char* run_end) {
+  const char* const last = run_end - ReadCharBefore(run_end).size;
+  return last == run ? run_end : last;
+}
+
 template <typename Pattern>
 struct Scanner {
   const char* end;
   const CharInfo* info;
 
-  Kind KindAt(const char* at) const { return Pattern::KindOf(info[ReadChar(at).code]); }
+  Kind KindAt(const char* at) const {
+    const char32_t code = ReadChar(at).code;
+    return Pattern::KindOf(code, info[code]);
+  }
+
   bool Has(const char* at, Kind kind) const { return at < end && KindAt(at) == kind; }
 
-  const char* SkipRun(const char* at, Kind kind) const {
+  const char* SkipWhile(const char* at, auto accepts) const {
     while (at < end) {
       const Char next = ReadChar(at);
-      if (Pattern::KindOf(info[next.code]) != kind) break;
+      if (!accepts(Pattern::KindOf(next.code, info[next.code]))) break;
       at += next.size;
     }
     return at;
   }
 
-  // Where \s+(?!\S)|\s+ ends, for spaces that text follows: it leaves the last one, unless that is the only one.
-  static const char* LeaveLastSpace(const char* run, const char* run_end) {
-    const char* const last = run_end - ReadCharBefore(run_end).size;
-    return last == run ? run_end : last;
+  const char* SkipRun(const char* at, Kind kind) const {
+    return SkipWhile(at, [kind](Kind found) { return found == kind; });
+  }
+
+  const char* SkipNewlines(const char* at) const {
+    while (at < end && IsNewline(*at)) ++at;
+    return at;
   }
 };
 

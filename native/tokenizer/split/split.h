@@ -7,12 +7,14 @@
 #include <variant>
 
 #include "tokenizer/buffer.h"
+#include "tokenizer/split/deepseek.h"
 #include "tokenizer/split/gpt2.h"
-#include "tokenizer/split/qwen2.h"
+#include "tokenizer/split/llama3.h"
+#include "tokenizer/split/o200k.h"
 
 namespace tokenduct::tokenizer {
 
-using SplitPattern = std::variant<Gpt2, DigitsThenGpt2, Qwen2>;
+using SplitPattern = std::variant<Gpt2, DigitsThenGpt2, Llama3, Qwen2, Qwen35, O200k, Tekken, DeepSeek>;
 
 // Consecutive pieces, few enough that all the work on them stays in the first-level cache.
 struct PieceBatch {
@@ -51,8 +53,8 @@ inline uint32_t* WritePositions(uint64_t bits, uint32_t base, uint32_t* out) {
   return end;
 }
 
-template <typename Pattern, typename Simd>
-void SplitByWindow(PaddedText text, PieceBatch& batch) {
+template <typename Pattern, typename Block>
+TOKENDUCT_IN_KERNEL void SplitByWindow(PaddedText text, PieceBatch& batch) {
   const Scanner<Pattern> scan{text.data() + text.size(), CharInfoTable()};
   const auto size = static_cast<uint32_t>(text.size());
   uint32_t* const ends = batch.bounds + 1;
@@ -62,12 +64,12 @@ void SplitByWindow(PaddedText text, PieceBatch& batch) {
     const char* const at = text.data() + offset;
     const bool is_last = size - offset < kWindowSize;
     const uint64_t text_end = is_last ? uint64_t{1} << (size - offset) : 0;
-    Window window = Simd::ClassifyAscii(at);
-    window.Complete<Pattern>(at, text_end - 1, scan.info);
+    const Window window = Window::Of<Pattern, Block>(at, text_end - 1, scan.info);
+    const Starts starts = Pattern::PieceStarts(window, at, scan.end);
 
     // How space is cut depends on what follows it, so a run that reaches the window's edge waits for the next window.
     const uint64_t settled = ~uint64_t{0} >> std::min(std::countl_one(window.space), 63);
-    const uint64_t bounds = ((Pattern::PieceStarts(window, at, scan.end) & settled) | text_end) & ~uint64_t{1};
+    const uint64_t bounds = ((starts.found & settled) | text_end) & starts.trusted & ~uint64_t{1};
     if (bounds != 0) {
       out = WritePositions(bounds, offset, out);
       offset += static_cast<uint32_t>(std::bit_width(bounds)) - 1;
