@@ -7,7 +7,7 @@ namespace tokenduct::tokenizer {
 
 const Kernel& ChooseKernel(std::string_view name) {
   std::string available;
-  for (const Kernel* kernel : {Avx2Kernel(), &ScalarKernel()}) {
+  for (const Kernel* kernel : {Avx2Kernel(), NeonKernel(), &ScalarKernel()}) {
     if (kernel == nullptr) continue;
     if (name.empty() || name == kernel->name) return *kernel;
     available.append(available.empty() ? "" : ", ").append(kernel->name);

@@ -15,8 +15,9 @@ struct Kernel {
 };
 
 const Kernel& ScalarKernel();
-// Null where this CPU cannot run it.
+// Null where this CPU cannot run them.
 const Kernel* Avx2Kernel();
+const Kernel* NeonKernel();
 
 // The kernel of that name, or the fastest one for an empty name. Throws when this CPU has no such kernel.
 const Kernel& ChooseKernel(std::string_view name);

@@ -1,0 +1,91 @@
+// Piece boundaries against the reference, through vocabularies in which any other boundary gives other ids.
+import { expect, test } from 'vitest'
+import { ATOMS, loadOnEachKernel, loadWith, randomTexts, rust, temporaryFile } from './reference.js'
+import { byteLevel, DEEPSEEK, LLAMA3, OTHER_SPELLINGS, PATTERNS, splits } from './split-patterns.js'
+
+// biome-ignore format: a table
+const SPLIT_ATOMS = [
+  ...ATOMS, '/', '/', '\n/', '!', '€', 'A', 'A', 'HTTP', 'Ж', 'ǅ', 'ʰ', 's', "'S", "'lL", "'r", '\u0301', '\ufe0f', '\u200d',
+  '\x7f', '\u{e0001}', '語', 'か', 'ー', '・', '゛', '\u3040', '\u3099', '\u9fa6', '\u{10400}', '\u{10428}', '१२३४',
+  'A'.repeat(61), '1'.repeat(62), 'x'.repeat(59),
+]
+
+function definition(pre_tokenizer, tokens = [], merges = []) {
+  const all = new Set([...rust.byteLevelAlphabet().sort(), ...tokens, ...merges.map((pair) => pair.join(''))])
+  const vocab = Object.fromEntries([...all].map((token, id) => [token, id]))
+  return {
+    version: '1.0',
+    pre_tokenizer,
+    decoder: byteLevel,
+    model: { type: 'BPE', vocab, merges, ignore_merges: true },
+  }
+}
+
+/** Each right piece is one token. So that two one-byte pieces differ from their join, those pairs merge. */
+function expectSamePieces(preTokenizer, texts) {
+  const reference = rust.Tokenizer.fromString(JSON.stringify(definition(preTokenizer))).getPreTokenizer()
+  const wanted = texts.map((text) => reference.preTokenizeString(text).map(([piece]) => piece))
+  const pairs = new Set(wanted.flatMap((pieces) => pieces.slice(1).map((piece, at) => pieces[at].at(-1) + piece[0])))
+  const merges = [...pairs].map((pair) => [...pair])
+  const content = definition(preTokenizer, wanted.flat(), merges)
+  const tokens = Object.keys(content.model.vocab).sort((a, b) => content.model.vocab[a] - content.model.vocab[b])
+  for (const codec of loadOnEachKernel(temporaryFile(content))) {
+    expect(codec.fallbackReason).toBeUndefined()
+    for (const [index, text] of texts.entries()) {
+      const pieces = Array.from(codec.encode(text, false), (id) => tokens[id])
+      if (pieces.join(' ') === wanted[index].join(' ')) continue
+      expect(pieces.slice(0, 500), `${codec.kernel}: ${JSON.stringify(text.slice(0, 500))}`).toEqual(
+        wanted[index].slice(0, 500),
+      )
+      expect.fail(`${codec.kernel}: text ${index} differs after 500 pieces`)
+    }
+  }
+}
+
+const BESIDE_SPACES = ['\ufeff', '\u0085'].flatMap((c) => [
+  c,
+  `${c} a`,
+  `a ${c}`,
+  `a  ${c}  b`,
+  ` ${c}${c}b`,
+  `.${c}\n`,
+])
+
+test.each(Object.entries(PATTERNS))('%s cuts where the reference does', (_, preTokenizer) => {
+  expectSamePieces(preTokenizer, [...BESIDE_SPACES, ...randomTexts(2500, SPLIT_ATOMS)])
+})
+
+test.each(Object.entries(OTHER_SPELLINGS))('so does %s', (_, preTokenizer) => {
+  expectSamePieces(preTokenizer, randomTexts(400, SPLIT_ATOMS, 2))
+})
+
+// A pattern that looked through the rest of a run for each piece would not finish.
+test.each(Object.entries(PATTERNS))('%s gets through runs of 500,000 characters', (_, preTokenizer) => {
+  const units = ['q', 'Q', ' ', '\n', ' \n', '=', '7', '漢', '漢A', '\0', '\u0301', '!\u0301', '・', "a's", '\n/']
+  expectSamePieces(
+    preTokenizer,
+    units.map((unit) => `${unit.repeat(700)}x`),
+  )
+  const codecs = loadOnEachKernel(temporaryFile(definition(preTokenizer)))
+  for (const unit of units) {
+    const text = unit.repeat(500_000 / unit.length)
+    for (const codec of codecs) expect(codec.count(text, false)).toBe(Buffer.byteLength(text))
+  }
+})
+
+test.each([
+  ['another digit limit', splits([LLAMA3.replace('{1,3}', '{1,2}')])],
+  ['a repeated digit group, which only looks possessive', splits([LLAMA3.replace('{1,3}', '{1,3}+')])],
+  ['removed matches', splits([LLAMA3], { behavior: 'Removed' })],
+  ['splits that drop what they do not match', splits(DEEPSEEK, { behavior: 'Removed', invert: true })],
+  ['splits in another order', splits(DEEPSEEK.toReversed())],
+])('%s is not taken for a known pattern', (_, preTokenizer) => {
+  const file = temporaryFile({ normalizer: null, post_processor: null, added_tokens: [], ...definition(preTokenizer) })
+  let outcome
+  try {
+    outcome = loadWith({}, file).fallbackReason
+  } catch (error) {
+    outcome = error.message
+  }
+  expect(outcome).toMatch(/native tokenizer lacks|Invalid regular expression/)
+})
