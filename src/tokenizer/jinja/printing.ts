@@ -1,0 +1,87 @@
+// Values as Python's str, repr and json.dumps write them.
+import { isStr, ownText, plain, type Str } from './text.js'
+import { compare, entriesOf, expected, isDict, isFloat, isNone, numberOf, Tuple, type Value } from './values.js'
+
+const hex = (code: number, digits: number): string => code.toString(16).padStart(digits, '0')
+
+function floatRepr(value: number): string {
+  if (!Number.isFinite(value)) return Number.isNaN(value) ? 'nan' : value > 0 ? 'inf' : '-inf'
+  if (Object.is(value, -0)) return '-0.0'
+  const magnitude = Math.abs(value)
+  if (magnitude >= 1e16 || (magnitude < 1e-4 && value !== 0))
+    return value.toExponential().replace(/e(.)(\d)$/, 'e$10$2')
+  return Number.isInteger(value) ? `${value}.0` : String(value)
+}
+
+function numberRepr(value: Value): string {
+  const number = numberOf(value) ?? expected('a value that can be printed', value)
+  return isFloat(value) ? floatRepr(Number(number)) : BigInt(number).toString()
+}
+
+const SHORT_ESCAPES: Record<string, string> = { '\\': '\\\\', '\n': '\\n', '\r': '\\r', '\t': '\\t', ' ': ' ' }
+
+function stringRepr(text: string): string {
+  const quote = text.includes("'") && !text.includes('"') ? '"' : "'"
+  const escaped = text.replace(/[\\\p{C}\p{Z}]/gu, (character) => {
+    const code = character.codePointAt(0)!
+    const long = code < 0x100 ? `\\x${hex(code, 2)}` : code < 0x10000 ? `\\u${hex(code, 4)}` : `\\U${hex(code, 8)}`
+    return SHORT_ESCAPES[character] ?? long
+  })
+  return quote + escaped.replaceAll(quote, `\\${quote}`) + quote
+}
+
+export function repr(value: Value): string {
+  if (isNone(value)) return 'None'
+  if (value === undefined) return 'Undefined'
+  if (isStr(value)) return stringRepr(plain(value))
+  if (typeof value === 'boolean') return value ? 'True' : 'False'
+  if (value instanceof Tuple) return `(${value.map(repr).join(', ')}${value.length === 1 ? ',' : ''})`
+  if (Array.isArray(value)) return `[${value.map(repr).join(', ')}]`
+  if (!isDict(value)) return numberRepr(value)
+  const entries = entriesOf(value).map(([key, item]) => `${repr(key)}: ${repr(item)}`)
+  return `{${entries.join(', ')}}`
+}
+
+/** A number counts as the template's own, since it can be part of a control token only inside what the template wrote. */
+export function toStr(value: Value): Str {
+  if (isStr(value)) return value
+  return value === undefined ? '' : typeof value === 'number' ? ownText(repr(value)) : repr(value)
+}
+
+export interface JsonStyle {
+  asciiOnly: boolean
+  indent: string | undefined
+  itemSeparator: string
+  keySeparator: string
+  sortKeys: boolean
+}
+
+const NOT_FINITE: Record<string, string> = { nan: 'NaN', inf: 'Infinity', '-inf': '-Infinity' }
+
+export function toJson(value: Value, style: JsonStyle, margin = '\n'): string {
+  if (isNone(value)) return 'null'
+  if (typeof value === 'boolean') return String(value)
+  if (isStr(value)) {
+    const json = JSON.stringify(plain(value).toWellFormed())
+    return style.asciiOnly ? json.replace(/[^ -~]/g, (unit) => `\\u${hex(unit.charCodeAt(0), 4)}`) : json
+  }
+  const inner = margin + (style.indent ?? '')
+  const enclose = (open: string, parts: string[], close: string): string =>
+    style.indent === undefined || parts.length === 0
+      ? open + parts.join(style.itemSeparator) + close
+      : open + inner + parts.join(style.itemSeparator + inner) + margin + close
+  if (Array.isArray(value)) {
+    const items = value.map((item) => toJson(item, style, inner))
+    return enclose('[', items, ']')
+  }
+  if (isDict(value)) {
+    const entries = style.sortKeys ? entriesOf(value).sort(([a], [b]) => compare(a, b)) : entriesOf(value)
+    const members = entries.map(([key, item]) => {
+      const name = toJson(isStr(key) ? key : toJson(key, style), style)
+      return name + style.keySeparator + toJson(item, style, inner)
+    })
+    return enclose('{', members, '}')
+  }
+  const number = numberRepr(value)
+  return NOT_FINITE[number] ?? number
+}
