@@ -5,10 +5,11 @@ import { isSinglePrompt } from '../dialects/openai/fields.js'
 import { chatRequest, completionsRequest, detokenizeRequest, tokenizeRequest } from '../dialects/openai/requests.js'
 import { type RequestSchema, readRequest } from '../dialects/request-schema.js'
 import { createWire } from '../dialects/wire.js'
+import { readConversation } from './conversation.js'
 import { type IngressJob, type IngressResult, type Route, unknownModel } from './job.js'
 import { parseBody } from './parse-body.js'
 import { type Generation, planGeneration } from './plan-generation.js'
-import { checkIds, type Encoders, encodeConversation, encodePrompt, listPrompts } from './prompts.js'
+import { ANY_LENGTH, checkIds, type Encoders, encodeConversation, encodePrompts } from './prompts.js'
 
 type Outcome = Generation | { answer: object }
 type Handler = (job: IngressJob, encoders: Encoders) => IngressResult
@@ -18,15 +19,15 @@ const MOST_IGNORED_FIELDS = 32
 
 function route<Shape extends z.ZodRawShape>(
   schema: RequestSchema<Shape>,
-  handle: (fields: z.output<z.ZodObject<Shape>>, encoders: Encoders, job: IngressJob) => Outcome,
+  handle: (fields: z.output<z.ZodObject<Shape>>, encoders: Encoders, job: IngressJob, text: string) => Outcome,
 ): Handler {
   return (job, encoders) => {
-    const body = parseBody(job.body)
+    const { value: body, text } = parseBody(job.body)
     const request = readRequest(schema, body)
     if (typeof body.model === 'string' && body.model !== '' && body.model !== job.model.name) {
       return { type: 'fault', fault: unknownModel(body.model, job.model) }
     }
-    const outcome = handle(request.fields, encoders, job)
+    const outcome = handle(request.fields, encoders, job, text)
     const ignoredFields = request.ignoredFields.slice(0, MOST_IGNORED_FIELDS).map((name) => name.slice(0, 64))
     if ('answer' in outcome) {
       return {
@@ -42,21 +43,22 @@ function route<Shape extends z.ZodRawShape>(
 }
 
 const HANDLERS: Record<Route, Handler> = {
-  completions: route(completionsRequest, (fields, encoders) => ({
+  completions: route(completionsRequest, (fields, encoders, { model }) => ({
     dialect: 'completions',
     fields,
-    prompts: listPrompts(fields.prompt).map((prompt) => encodePrompt(encoders, prompt, fields.add_special_tokens)),
+    prompts: encodePrompts(encoders, fields.prompt, fields.add_special_tokens, model.maxModelLen),
   })),
 
-  chat: route(chatRequest, (fields, encoders) => {
+  chat: route(chatRequest, (fields, encoders, { model }, text) => {
     if (fields.tools?.length && fields.tool_choice !== 'none') {
       const message = 'tools needs tool_choice "none": this server does not parse replies for tool calls'
       throw new TokenductError('unsupported_parameter', message, { param: 'tools' })
     }
-    return { dialect: 'chat', fields, prompts: [encodeConversation(encoders, fields)] }
+    const ids = encodeConversation(encoders, readConversation(fields, text), model.maxModelLen)
+    return { dialect: 'chat', fields, prompts: [ids] }
   }),
 
-  tokenize: route(tokenizeRequest, (fields, encoders, { model }) => {
+  tokenize: route(tokenizeRequest, (fields, encoders, { model }, text) => {
     const { prompt, messages, add_special_tokens } = fields
     const answer = (tokens: unknown[], count: number | number[]): Outcome => ({
       answer: { tokens, count, max_model_len: model.maxModelLen },
@@ -65,11 +67,11 @@ const HANDLERS: Record<Route, Handler> = {
       if (add_special_tokens) {
         throw invalidRequest('add_special_tokens is for a prompt: a chat template adds its own', 'add_special_tokens')
       }
-      const ids = encodeConversation(encoders, { ...fields, messages })
+      const ids = encodeConversation(encoders, readConversation({ ...fields, messages }, text), ANY_LENGTH)
       return answer(Array.from(ids), ids.length)
     }
     if (prompt === undefined || messages !== undefined) throw invalidRequest('Give either prompt or messages', 'prompt')
-    const lists = listPrompts(prompt).map((one) => Array.from(encodePrompt(encoders, one, add_special_tokens ?? true)))
+    const lists = encodePrompts(encoders, prompt, add_special_tokens ?? true, ANY_LENGTH).map((ids) => Array.from(ids))
     const counts = lists.map((ids) => ids.length)
     return isSinglePrompt(prompt) ? answer(lists[0]!, counts[0]!) : answer(lists, counts)
   }),

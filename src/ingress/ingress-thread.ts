@@ -13,6 +13,7 @@ export interface IngressSetup {
   files: ModelFiles
   codec: SharedCodec
   chatTemplate: string | undefined
+  trustControlTokens: boolean
   board: Int32Array
   shutdown: Int32Array
 }
@@ -20,7 +21,8 @@ export interface IngressSetup {
 const setup: IngressSetup = Piscina.workerData
 const board = new RequestBoard(setup.board)
 const codec = attachCodec(setup.codec)
-const encoders = { codec, chat: new ChatEncoder(codec, setup.files, setup.chatTemplate) }
+const chat = new ChatEncoder(codec, setup.files, setup.chatTemplate)
+const encoders = { codec, chat, trustControlTokens: setup.trustControlTokens }
 
 // In a worker, process.exit ends only that thread.
 void new ShutdownSignal(setup.shutdown).untilStopping().then(() => process.exit(0))

@@ -1,9 +1,10 @@
 import { isAscii } from 'node:buffer'
 import { invalidRequest, messageOf } from '../core/errors.js'
+import { endOfString } from '../core/exact-json.js'
 import { isJsonObject, type JsonObject } from '../core/json-file.js'
 import { LIMITS } from '../core/limits.js'
 
-const [QUOTE, BACKSLASH] = [0x22, 0x5c]
+const QUOTE = 0x22
 /** With bit 5 set, square brackets read as curly ones. */
 const [OPENER, CLOSER] = [0x7b, 0x7d]
 
@@ -20,17 +21,8 @@ function decode(body: Uint8Array): string {
   }
 }
 
-function endOfString(text: string, openedAt: number): number {
-  for (let at = text.indexOf('"', openedAt + 1); at >= 0; at = text.indexOf('"', at + 1)) {
-    let backslashes = 0
-    while (text.charCodeAt(at - 1 - backslashes) === BACKSLASH) backslashes++
-    if (backslashes % 2 === 0) return at
-  }
-  return text.length
-}
-
 /** Runs before the parser, which would spend seconds and gigabytes on a body of brackets. */
-function checkNesting(text: string): void {
+export function checkNesting(text: string): void {
   let depth = 0
   let containers = 0
   for (let at = 0; at < text.length; at++) {
@@ -51,7 +43,7 @@ function checkShape(depth: number, containers: number): void {
 }
 
 /** Reads a body as JSON, with or without a byte-order mark. */
-export function parseBody(body: Uint8Array): JsonObject {
+export function parseBody(body: Uint8Array): { value: JsonObject; text: string } {
   const text = decode(body)
   checkNesting(text)
   let value: unknown
@@ -61,5 +53,5 @@ export function parseBody(body: Uint8Array): JsonObject {
     throw invalidRequest(`The request body is not valid JSON: ${messageOf(error).toWellFormed()}`)
   }
   if (!isJsonObject(value)) throw invalidRequest('The request body must be a JSON object')
-  return value
+  return { value, text }
 }

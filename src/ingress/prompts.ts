@@ -1,15 +1,27 @@
 // Every route gets its token ids here, so that one message gives the same ids through all of them.
-import { invalidRequest } from '../core/errors.js'
+import { invalidRequest, TokenductError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
-import { show } from '../core/show.js'
 import { isSinglePrompt, type Prompt } from '../dialects/openai/fields.js'
-import type { ConversationFields } from '../dialects/openai/requests.js'
-import type { ChatEncoder, ChatMessage } from '../tokenizer/chat.js'
+import type { ChatEncoder } from '../tokenizer/chat.js'
 import type { Codec } from '../tokenizer/codec.js'
+import { type Conversation, formsOf } from './conversation.js'
 
 export interface Encoders {
   codec: Codec
   chat: ChatEncoder
+  trustControlTokens: boolean
+}
+
+export const ANY_LENGTH = Number.MAX_SAFE_INTEGER
+
+/** A prompt somewhat too long is encoded whole, so that the error can say by how much. */
+const EXACT_COUNT_MARGIN = 2
+
+const limitFor = (maxModelLen: number): number => Math.min(ANY_LENGTH, EXACT_COUNT_MARGIN * maxModelLen + 4096)
+
+function refuseFarTooLong(field: string, maxModelLen: number): never {
+  const message = `This model's maximum context length is ${maxModelLen} tokens, and there are more than ${limitFor(maxModelLen)} in ${field}`
+  throw new TokenductError('context_length_exceeded', message, { param: field })
 }
 
 export function checkIds(ids: ArrayLike<number>, vocabSize: number, field: string): void {
@@ -20,27 +32,40 @@ export function checkIds(ids: ArrayLike<number>, vocabSize: number, field: strin
   }
 }
 
-export function listPrompts(prompt: Prompt | Prompt[]): Prompt[] {
-  const prompts = isSinglePrompt(prompt) ? [prompt] : prompt
-  if (prompts.length <= LIMITS.prompts) return prompts
-  throw invalidRequest(`prompt may list at most ${LIMITS.prompts} prompts, and lists ${prompts.length}`, 'prompt')
-}
-
-export function encodePrompt({ codec }: Encoders, prompt: Prompt, addSpecialTokens: boolean): Uint32Array {
-  if (typeof prompt === 'string') return codec.encode(prompt, addSpecialTokens)
-  checkIds(prompt, codec.vocabSize, 'prompt')
-  return Uint32Array.from(prompt)
-}
-
-export function encodeConversation({ chat }: Encoders, fields: ConversationFields): Uint32Array {
-  if (fields.messages.length === 0) throw invalidRequest('messages must hold at least one message', 'messages')
-  for (const [index, { role }] of fields.messages.entries()) {
-    if (typeof role === 'string' && role !== '') continue
-    throw invalidRequest(`messages[${index}].role must be a role such as "user", not ${show(role)}`, 'messages')
+export function encodePrompts(
+  { codec }: Encoders,
+  given: Prompt | Prompt[],
+  addSpecialTokens: boolean,
+  maxModelLen: number,
+): Uint32Array[] {
+  const prompts = isSinglePrompt(given) ? [given] : given
+  if (prompts.length > LIMITS.prompts) {
+    throw invalidRequest(`prompt may list at most ${LIMITS.prompts} prompts, and lists ${prompts.length}`, 'prompt')
   }
-  return chat.encode(fields.messages as ChatMessage[], {
-    tools: fields.tools,
-    addGenerationPrompt: fields.add_generation_prompt,
-    templateVariables: fields.chat_template_kwargs,
+  return prompts.map((prompt) => {
+    if (typeof prompt === 'string') {
+      return (
+        codec.encodeWithin(prompt, addSpecialTokens, limitFor(maxModelLen)) ?? refuseFarTooLong('prompt', maxModelLen)
+      )
+    }
+    checkIds(prompt, codec.vocabSize, 'prompt')
+    return Uint32Array.from(prompt)
   })
+}
+
+export function encodeConversation(encoders: Encoders, conversation: Conversation, maxModelLen: number): Uint32Array {
+  const { chat, trustControlTokens } = encoders
+  const options = { ...conversation.options, trustControlTokens }
+  let firstError: unknown
+  for (const messages of formsOf(conversation.messages, chat.sourceFor(Boolean(options.tools?.length)))) {
+    let ids: Uint32Array | undefined
+    try {
+      ids = chat.encodeWithin(messages, options, limitFor(maxModelLen))
+    } catch (error) {
+      firstError ??= error
+      continue
+    }
+    return ids ?? refuseFarTooLong('messages', maxModelLen)
+  }
+  throw firstError
 }

@@ -22,6 +22,7 @@ export interface ThreadsOptions {
   engine: EngineSpec
   shutdown: ShutdownSignal
   chatTemplate: string | undefined
+  trustMessageControlTokens: boolean
   maxNumSeqs: number | undefined
   maxRequests: number
   tokenizerWorkers: number
@@ -46,7 +47,15 @@ export class StageThreads implements Stages {
     private readonly options: ThreadsOptions,
     events: ThreadEvents,
   ) {
-    const { files, codec, engine, shutdown, chatTemplate, maxNumSeqs } = options
+    const {
+      files,
+      codec,
+      engine,
+      shutdown,
+      chatTemplate,
+      trustMessageControlTokens: trustControlTokens,
+      maxNumSeqs,
+    } = options
     const { onDeath } = events
     this.board = RequestBoard.withSlots(options.maxRequests)
     const board = this.board.memory
@@ -55,7 +64,7 @@ export class StageThreads implements Stages {
     const table = codec.tokenTable()
 
     this.#pool = new IngressPool(
-      { files, codec: codec.share(), chatTemplate, board, shutdown: shutdown.memory },
+      { files, codec: codec.share(), chatTemplate, trustControlTokens, board, shutdown: shutdown.memory },
       options.tokenizerWorkers,
     )
     this.ingress = this.#pool.jobs

@@ -8,6 +8,7 @@ import type { ModelFiles, ResolveOptions } from '../hub/model-files.js'
 import { resolveModel } from '../hub/resolve-model.js'
 import { Pipeline } from '../pipeline/pipeline.js'
 import { StageThreads } from '../pipeline/stage-threads.js'
+import { ChatEncoder } from '../tokenizer/chat.js'
 import type { Codec } from '../tokenizer/codec.js'
 import { loadCodec } from '../tokenizer/load-codec.js'
 import { type ModelTraits, readModelTraits } from '../tokenizer/model-traits.js'
@@ -58,6 +59,8 @@ export async function loadModel(settings: Settings, context: LoadContext): Promi
   const codec = loadCodec(files)
   if (codec.fallbackReason) log.warn(`Tokenizing with the slower @huggingface/tokenizers: ${codec.fallbackReason}`)
   const traits = readModelTraits(files, codec)
+  // Made here only so that a bad --chat-template stops the start with its own message, and not as a dead worker.
+  new ChatEncoder(codec, files, settings.chatTemplate)
 
   // No stage reports before a request has been admitted, by when the pipeline is there.
   let pipeline: Pipeline

@@ -3,7 +3,7 @@ import os from 'node:os'
 import { setupFailed } from '../core/errors.js'
 import { absolutePath } from '../core/home-path.js'
 import { readTextFile } from '../core/json-file.js'
-import { bytes, duration, integer, name, oneOf, text } from '../core/setting-kinds.js'
+import { bytes, duration, integer, name, oneOf, onOff, text } from '../core/setting-kinds.js'
 import { type OptionsOf, resolveTable, type SettingsOf, type SettingsTable } from '../core/settings-table.js'
 
 const MIB = 2 ** 20
@@ -30,7 +30,12 @@ export const SERVE_SETTINGS = {
   chatTemplate: {
     kind: text('template'),
     defaultText: "the model's",
-    help: "A Jinja chat template: a file's path, or the template itself.",
+    help: "A Jinja chat template: a file's path, the template itself, or the name of one of the model's.",
+  },
+  trustMessageControlTokens: {
+    kind: onOff,
+    default: false,
+    help: 'Lets text in messages and tools become control tokens, as it does in transformers.',
   },
   maxModelLen: {
     kind: integer(1, 2 ** 31 - 1),
@@ -115,8 +120,8 @@ export type Settings = SettingsOf<typeof SERVE_SETTINGS> & { servedModelName: st
 function chatTemplateText(pathOrText: string): string {
   const file = absolutePath(pathOrText)
   if (fs.existsSync(file)) return readTextFile(file)
-  // A mistyped path would otherwise be a valid template that renders every chat as that path.
-  if (/\{[{%]/.test(pathOrText)) return pathOrText
+  // A bare word may name one of the model's templates, which are not known yet.
+  if (/\{[{%]|^\w+$/.test(pathOrText)) return pathOrText
   throw setupFailed(`The chat template must be a file or Jinja text, but there is no file ${file}.`)
 }
 

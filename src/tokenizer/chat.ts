@@ -1,98 +1,93 @@
-import { Template } from '@huggingface/jinja'
-import { invalidRequest, messageOf } from '../core/errors.js'
-import { isJsonObject, type JsonObject, readJsonObject, readTextFile } from '../core/json-file.js'
+import { invalidRequest, messageOf, setupFailed } from '../core/errors.js'
+import { readJsonObject } from '../core/json-file.js'
 import type { ModelFiles } from '../hub/model-files.js'
+import { ControlTokens } from './chat-control-tokens.js'
+import type { ChatMessage } from './chat-messages.js'
+import { ChatTemplate, type RenderOptions, readTemplateSources } from './chat-template.js'
 import type { Codec } from './codec.js'
+import { plain } from './jinja/text.js'
 import { readNamedTokens } from './special-tokens.js'
 
-export interface TextPart {
-  type: 'text'
-  text: string
+export type { ChatMessage }
+
+export interface ChatOptions extends RenderOptions {
+  /** Lets text in messages and tools become control tokens, as it does in transformers. False unless told otherwise. */
+  trustControlTokens?: boolean | undefined
 }
 
-export interface ChatMessage {
-  role: string
-  /** Parts are joined with a newline. */
-  content?: string | readonly TextPart[] | null | undefined
-  /** Other fields, such as `name` and `tool_calls`, reach the template as they are. */
-  [field: string]: unknown
+interface Prepared {
+  template: ChatTemplate
+  controlTokens: ControlTokens
 }
 
-export interface ChatOptions {
-  tools?: readonly unknown[] | undefined
-  /** Ends the prompt by opening the assistant's turn. True unless told otherwise. */
-  addGenerationPrompt?: boolean | undefined
-  /** More variables for the template, such as `enable_thinking`. */
-  templateVariables?: Record<string, unknown> | undefined
-}
-
-/** Template text by name. Files win over `tokenizer_config.json`, which holds one template or a named list. */
-function readTemplates(files: ModelFiles, { chat_template: inline }: JsonObject): Map<string, string> {
-  const sources = new Map<string, string>()
-  for (const entry of Array.isArray(inline) ? inline : [{ name: 'default', template: inline }]) {
-    if (isJsonObject(entry) && typeof entry.template === 'string') sources.set(String(entry.name), entry.template)
-  }
-  for (const [name, file] of Object.entries(files.chatTemplates)) sources.set(name, readTextFile(file))
-  return sources
-}
-
-/** Templates concatenate content, so an absent one is empty rather than null. */
-function textOf({ content }: ChatMessage, index: number): string {
-  if (content === null || content === undefined) return ''
-  if (typeof content === 'string') return content
-  if (Array.isArray(content) && content.every((part) => part?.type === 'text' && typeof part.text === 'string')) {
-    return content.map((part) => part.text).join('\n')
-  }
-  throw invalidRequest(`messages[${index}].content must be a string, a list of text parts or null`, 'messages')
-}
-
-/** Turns a conversation into the prompt that the model's chat template makes of it. */
+/** Turns a conversation into the ids of the prompt that the model's chat template makes of it. */
 export class ChatEncoder {
-  readonly hasTemplate: boolean
   readonly #codec: Codec
   readonly #modelName: string
   readonly #namedTokens: Record<string, string>
   readonly #sources: Map<string, string>
-  /** Parsed at first use, so that a template we cannot parse costs the model only its chats. */
-  readonly #templates = new Map<string, Template>()
+  /** By source. Compiled at first use, so that a template we cannot parse costs the model only its chats. */
+  readonly #prepared = new Map<string, Prepared>()
 
-  /** `templateOverride` is a template's text, used in place of the model's own. */
-  constructor(codec: Codec, files: ModelFiles, templateOverride?: string) {
+  /** `chosen` is a template's text, or the name of one of the model's, to use for every chat. */
+  constructor(codec: Codec, files: ModelFiles, chosen?: string) {
     const config = readJsonObject(files.tokenizerConfig)
     this.#codec = codec
     this.#modelName = files.source
     this.#namedTokens = readNamedTokens(files, config)
-    this.#sources =
-      templateOverride === undefined ? readTemplates(files, config) : new Map([['default', templateOverride]])
-    this.hasTemplate = this.#sources.has('default')
+    this.#sources = readTemplateSources(files, config)
+    if (chosen !== undefined) this.#useOnly(chosen)
+  }
+
+  /** The text of the template that a chat gets. */
+  sourceFor(hasTools: boolean): string {
+    const source = (hasTools ? this.#sources.get('tool_use') : undefined) ?? this.#sources.get('default')
+    if (source !== undefined) return source
+    const lack = this.#sources.size === 0 ? 'no chat template' : `no default among its chat templates (${this.#names})`
+    throw invalidRequest(`${this.#modelName} has ${lack}. Send a plain prompt, or give --chat-template.`, 'messages')
   }
 
   encode(messages: readonly ChatMessage[], options: ChatOptions = {}): Uint32Array {
-    // The template writes the BOS, so the post-processor must not add a second.
-    return this.#codec.encode(this.#render(messages, options), false)
+    return this.encodeWithin(messages, options, Number.MAX_SAFE_INTEGER)!
   }
 
-  #render(messages: readonly ChatMessage[], options: ChatOptions): string {
-    const tools = options.tools?.length ? options.tools : null
-    const source = (tools && this.#sources.get('tool_use')) ?? this.#sources.get('default')
+  /** Undefined when there are more than `limit` ids. */
+  encodeWithin(messages: readonly ChatMessage[], options: ChatOptions, limit: number): Uint32Array | undefined {
+    const { template, controlTokens } = this.#prepare(this.sourceFor(Boolean(options.tools?.length)))
+    const prompt = template.render(messages, options, controlTokens.keepMarkers)
+    // The template writes the BOS, so the post-processor must not add a second.
+    if (options.trustControlTokens) return this.#codec.encodeWithin(plain(prompt), false, limit)
+    return controlTokens.encode(prompt, limit)
+  }
+
+  get #names(): string {
+    return [...this.#sources.keys()].join(', ') || 'none'
+  }
+
+  #useOnly(chosen: string): void {
+    const source = /\{[{%]/.test(chosen) ? chosen : this.#sources.get(chosen)
     if (source === undefined) {
-      throw invalidRequest(
-        `${this.#modelName} has no chat template. Send a plain prompt, or give a template with --chat-template.`,
-        'messages',
-      )
+      throw setupFailed(`The chat template ${chosen} is not a file, Jinja text or one of the model's (${this.#names}).`)
     }
-    const variables = {
-      ...this.#namedTokens,
-      ...options.templateVariables,
-      messages: messages.map((message, index) => ({ ...message, content: textOf(message, index) })),
-      ...(tools && { tools }),
-      add_generation_prompt: options.addGenerationPrompt ?? true,
-    }
+    this.#sources.clear()
+    this.#sources.set('default', source)
     try {
-      if (!this.#templates.has(source)) this.#templates.set(source, new Template(source))
-      return this.#templates.get(source)!.render(variables)
+      this.#prepare(source)
     } catch (error) {
-      throw invalidRequest(`The chat template failed: ${messageOf(error)}`, 'messages')
+      throw setupFailed(messageOf(error), error)
     }
+  }
+
+  #prepare(source: string): Prepared {
+    let prepared = this.#prepared.get(source)
+    if (prepared !== undefined) return prepared
+    try {
+      const template = new ChatTemplate(source, this.#namedTokens)
+      prepared = { template, controlTokens: new ControlTokens(this.#codec, source) }
+    } catch (error) {
+      throw invalidRequest(`The chat template is not valid Jinja: ${messageOf(error)}`, 'messages')
+    }
+    this.#prepared.set(source, prepared)
+    return prepared
   }
 }

@@ -28,13 +28,13 @@ const conversation = z.object({
   messages: objectList,
   tools: objectList.optional(),
   add_generation_prompt: flag.optional(),
+  continue_final_message: flag.optional(),
   chat_template_kwargs: jsonObject.optional(),
 })
 
 const CONVERSATION_UNSUPPORTED: Record<string, Unsupported> = {
-  continue_final_message: { neutral: [false] },
   chat_template: { advice: 'Start the server with --chat-template.' },
-  documents: { neutral: [[]] },
+  documents: { neutral: [[]], advice: 'Pass them in chat_template_kwargs, if the template reads them.' },
 }
 
 const GENERATION_UNSUPPORTED: Record<string, Unsupported> = {

@@ -1,0 +1,81 @@
+// Turns the conversation in an OpenAI request into what a chat template expects.
+import { invalidRequest } from '../core/errors.js'
+import { type ExactJson, parseExactJson } from '../core/exact-json.js'
+import { isJsonObject, type JsonObject } from '../core/json-file.js'
+import type { ConversationFields } from '../dialects/openai/requests.js'
+import type { ChatMessage, ChatOptions } from '../tokenizer/chat.js'
+import { checkNesting } from './parse-body.js'
+
+type ExactObject = Map<string, ExactJson>
+
+export interface Conversation {
+  messages: ChatMessage[]
+  options: ChatOptions
+}
+
+const hasCalls = (message: JsonObject): boolean => Array.isArray(message.tool_calls) && message.tool_calls.length > 0
+
+/** The body is read a second time, exactly, only if it has a part that templates print as JSON. */
+export function readConversation(fields: ConversationFields, bodyText: string): Conversation {
+  const { messages, tools, chat_template_kwargs: kwargs } = fields
+  const options = {
+    addGenerationPrompt: fields.add_generation_prompt,
+    continueFinalMessage: fields.continue_final_message,
+  }
+  for (const [index, { tool_calls: calls }] of messages.entries()) {
+    if (calls === undefined || calls === null || (Array.isArray(calls) && calls.every(isJsonObject))) continue
+    throw invalidRequest(`messages[${index}].tool_calls must be a list of objects`, 'messages')
+  }
+  if (!tools?.length && kwargs === undefined && !messages.some(hasCalls)) {
+    return { messages: messages as ChatMessage[], options }
+  }
+  const exact = parseExactJson(bodyText) as ExactObject
+  const exactMessages = exact.get('messages') as ExactObject[]
+  return {
+    messages: (messages as ChatMessage[]).map((message, index) =>
+      hasCalls(message) ? { ...message, tool_calls: exactMessages[index]!.get('tool_calls') } : message,
+    ),
+    options: {
+      ...options,
+      tools: tools && (exact.get('tools') as ExactJson[]),
+      chatTemplateKwargs: kwargs && Object.fromEntries(exact.get('chat_template_kwargs') as ExactObject),
+    },
+  }
+}
+
+/** Arguments that a model wrote may be cut short, and then stay text. */
+function parseArguments(text: string): ExactJson {
+  if (text.trim() === '') return new Map()
+  checkNesting(text)
+  try {
+    JSON.parse(text)
+  } catch {
+    return text
+  }
+  return parseExactJson(text)
+}
+
+function withParsedArguments(call: ExactObject): ExactObject {
+  const called = call.get('function')
+  const text = called instanceof Map ? called.get('arguments') : undefined
+  if (typeof text !== 'string') return call
+  return new Map(call).set('function', new Map(called as ExactObject).set('arguments', parseArguments(text)))
+}
+
+const ASKS_FOR_TEXT = /arguments['"\]]* is (not )?string/
+const ASKS_FOR_OBJECT = /arguments['"\]]* is mapping/
+
+/**
+ * OpenAI sends a call's arguments as JSON text. Most templates want them as an object, some ask which they have, and
+ * a few can only join them as text. These are the forms to try, the better one first.
+ */
+export function formsOf(messages: ChatMessage[], templateSource: string): ChatMessage[][] {
+  if (!messages.some(hasCalls)) return [messages]
+  const parsed = messages.map((message) =>
+    hasCalls(message)
+      ? { ...message, tool_calls: (message.tool_calls as ExactObject[]).map(withParsedArguments) }
+      : message,
+  )
+  const prefersText = ASKS_FOR_TEXT.test(templateSource) && !ASKS_FOR_OBJECT.test(templateSource)
+  return prefersText ? [messages, parsed] : [parsed, messages]
+}
