@@ -127,12 +127,44 @@ napi_value IdOf(const Call& call) {
   return id == core::kNoId ? nullptr : call.NewNumber(id);
 }
 
+// (ids, skipSpecialTokens). V8 is slow to read UTF-8, so it gets Latin-1 or UTF-16.
+napi_value Decode(const Call& call) {
+  auto& self = call.Self<NativeTokenizer>();
+  self.text.Clear();
+  self.text.Reserve(0);
+  self.encoder.tokenizer().decoder().Decode(call.Array<const uint32_t>(call[0]), call.Bool(call[1]), self.text);
+  const std::string_view bytes = core::TextOf(self.text);
+  const char* const end = bytes.data() + bytes.size();
+  napi_value result;
+  napi_status status;
+  if (core::SkipAscii(bytes.data(), end) == end) {
+    status = napi_create_string_latin1(call.env(), bytes.data(), bytes.size(), &result);
+  } else {
+    core::AppendUtf16(bytes, self.units);
+    status = napi_create_string_utf16(call.env(), self.units.data(), self.units.size(), &result);
+  }
+  self.units.Trim();
+  self.text.Trim();
+  Check(status, "a text that fits in a string");
+  return result;
+}
+
+napi_value NewBytes(const Call& call, const core::Buffer<char>& bytes) {
+  return call.NewArray<uint8_t>({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()});
+}
+
+napi_value FirstTokenBytes(const Call& call) {
+  auto& self = call.Self<NativeTokenizer>();
+  self.text.Clear();
+  self.encoder.tokenizer().decoder().AppendOpening(call.Uint32(call[0]), self.text);
+  return NewBytes(call, self.text);
+}
+
 napi_value BuildTokenTable(const Call& call) {
-  const core::TokenTable table = call.Self<NativeTokenizer>().encoder.tokenizer().BuildTokenTable();
+  const core::TokenTable& table = call.Self<NativeTokenizer>().encoder.tokenizer().decoder().table();
   napi_value result;
   Check(napi_create_object(call.env(), &result));
-  SetField(call, result, "bytes",
-           call.NewArray<uint8_t>({reinterpret_cast<const uint8_t*>(table.bytes.data()), table.bytes.size()}));
+  SetField(call, result, "bytes", NewBytes(call, table.bytes));
   SetField(call, result, "offsets", call.NewArray<uint32_t>(table.offsets));
   SetField(call, result, "special", call.NewArray<uint8_t>(table.special));
   return result;
@@ -149,6 +181,8 @@ const Part kPart([](napi_env env, napi_value exports) {
                                 Function<EncodePlain, 3>("encodePlain"),
                                 Function<EncodeWithin, 3>("encodeWithin"),
                                 Function<AddedTokens, 0>("addedTokens"),
+                                Function<Decode, 2>("decode"),
+                                Function<FirstTokenBytes, 1>("firstTokenBytes"),
                                 Function<IdOf, 1>("idOf"),
                                 Function<BuildTokenTable, 0>("buildTokenTable"),
                                 Function<Handle, 0>("handle"),

@@ -1,5 +1,7 @@
 #include "tokenizer/added-tokens.h"
 
+#include <bit>
+#include <numeric>
 #include <span>
 
 #include "tokenizer/unicode/char-info.h"
@@ -10,7 +12,11 @@ namespace tokenduct::tokenizer {
 AddedTokenMatcher::AddedTokenMatcher(std::vector<AddedToken> tokens) : tokens_(std::move(tokens)) {
   std::ranges::stable_sort(tokens_, {}, &AddedToken::pattern);
   tokens_.erase(std::ranges::unique(tokens_, {}, &AddedToken::pattern).begin(), tokens_.end());
-  for (const AddedToken& token : tokens_) is_first_byte_[ByteAt(token.pattern.data())] = true;
+  for (const AddedToken& token : tokens_) {
+    is_first_byte_[ByteAt(token.pattern.data())] = true;
+    ++starts_[ByteAt(token.pattern.data()) + 1];
+  }
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
 }
 
 AddedTokenMatcher::Match AddedTokenMatcher::Find(std::string_view text, size_t from, HiddenIds hidden) const {
@@ -26,6 +32,11 @@ size_t AddedTokenMatcher::NextCandidate(std::string_view text, size_t from) cons
   // In most vocabularies every added token opens with '<', and memchr finds that faster than any loop of ours.
   const char first = tokens_.front().pattern[0];
   if (first == tokens_.back().pattern[0]) return text.find(first, from);
+  for (; from + 8 <= text.size(); from += 8) {
+    uint32_t found = 0;
+    for (uint32_t i = 0; i < 8; ++i) found |= uint32_t{is_first_byte_[ByteAt(&text[from + i])]} << i;
+    if (found != 0) return from + static_cast<size_t>(std::countr_zero(found));
+  }
   while (from < text.size() && !is_first_byte_[ByteAt(&text[from])]) ++from;
   return from;
 }
@@ -33,7 +44,8 @@ size_t AddedTokenMatcher::NextCandidate(std::string_view text, size_t from) cons
 const AddedToken* AddedTokenMatcher::LongestPrefix(std::string_view text, HiddenIds hidden) const {
   const AddedToken* longest = nullptr;
   // The tokens that agree with the text so far and go on past it.
-  std::span<const AddedToken> open = tokens_;
+  const uint8_t first = ByteAt(text.data());
+  std::span<const AddedToken> open(tokens_.data() + starts_[first], tokens_.data() + starts_[first + 1]);
   for (size_t depth = 0; depth < text.size() && !open.empty(); ++depth) {
     const auto byte_of = [depth](const AddedToken& token) { return ByteAt(&token.pattern[depth]); };
     const uint8_t byte = ByteAt(&text[depth]), lowest = byte_of(open.front()), highest = byte_of(open.back());

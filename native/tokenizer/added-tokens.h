@@ -27,6 +27,8 @@ class AddedTokenMatcher {
   AddedTokenMatcher() = default;
   explicit AddedTokenMatcher(std::vector<AddedToken> tokens);
 
+  bool empty() const { return tokens_.empty(); }
+
   // Calls `on_text(string_view)` for each stretch between tokens, never an empty one, and `on_token(token)`, in order.
   // Either returns false to stop the search, and then so does this.
   template <typename OnText, typename OnToken>
@@ -65,6 +67,8 @@ class AddedTokenMatcher {
   // Sorted by pattern, so those that share a prefix are a range.
   std::vector<AddedToken> tokens_;
   std::array<bool, 256> is_first_byte_{};
+  // The tokens that open with byte b are those from `starts_[b]` up to `starts_[b + 1]`.
+  std::array<uint32_t, 257> starts_{};
 };
 
 }  // namespace tokenduct::tokenizer

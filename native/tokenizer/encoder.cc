@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "tokenizer/unicode/nfc.h"
+#include "tokenizer/normalize.h"
 
 namespace tokenduct::tokenizer {
 
@@ -14,38 +14,51 @@ bool Encoder::Encode(PaddedText text, const EncodeOptions& options, Buffer<uint3
   if (tokenizer_->length_bound().RulesOutSize(text.size(), options.limit)) return false;
   const Steps& steps = tokenizer_->steps();
   Job job{options, ids, ids.size()};
+  // An earlier call may have thrown.
+  pieces_.Discard();
   if (options.add_special_tokens) ids.Append(steps.opening_ids);
   const bool finished = tokenizer_->raw_tokens().Split(
-      text, options.hidden_ids, [&](PaddedText raw) { return EncodeRaw(raw, job); },
-      [&](const AddedToken& token) { return job.Add(token.id); });
+      text, options.hidden_ids,
+      [&](PaddedText raw) { return EncodeRaw(raw, options.opens_text && raw.data() == text.data(), job); },
+      [&](const AddedToken& token) { return EncodeAdded(token, job); });
+  pieces_.Settle(ids);
   if (options.add_special_tokens) ids.Append(steps.closing_ids);
   normalized_.Trim();
   prefixed_.Trim();
-  return finished && !job.is_over();
+  return finished && IsWithinLimit(job);
 }
 
-bool Encoder::EncodeRaw(PaddedText text, Job& job) {
-  if (tokenizer_->steps().nfc) text = NormalizeNfc(text, normalized_);
-  return tokenizer_->normalized_tokens().Split(
-      text, job.options.hidden_ids, [&](PaddedText plain) { return EncodePlain(plain, job); },
-      [&](const AddedToken& token) { return job.Add(token.id); });
+bool Encoder::EncodeRaw(PaddedText text, bool opens_text, Job& job) {
+  const AddedTokenMatcher& tokens = tokenizer_->normalized_tokens();
+  text = Normalize(tokenizer_->steps(), text, !tokens.empty(), normalized_);
+  return tokens.Split(
+      text, job.options.hidden_ids,
+      [&](PaddedText plain) { return EncodePlain(plain, opens_text && plain.data() == text.data(), job); },
+      [&](const AddedToken& token) { return EncodeAdded(token, job); });
 }
 
-bool Encoder::EncodePlain(PaddedText text, Job& job) {
-  if (tokenizer_->length_bound().RulesOutPlain(text, job.options.limit)) return false;
+bool Encoder::EncodePlain(PaddedText text, bool opens_text, Job& job) {
   const Steps& steps = tokenizer_->steps();
-  if (steps.add_prefix_space && text[0] != ' ') {
-    prefixed_.Clear();
-    prefixed_.Push(' ');
-    prefixed_.Append(text);
-    text = TextOf(prefixed_);
-  }
+  text = PrepareForModel(steps, text, opens_text, prefixed_);
+  if (tokenizer_->length_bound().RulesOutPlain(text, job.options.limit)) return false;
   for (PieceBatch batch; !text.empty(); text.remove_prefix(batch.bounds[batch.count])) {
-    kernel_.split(steps.pattern, text, batch);
+    steps.unit == Unit::kByte ? kernel_.split(steps.pattern, text, batch) : tokenizer_->seams().Split(text, batch);
     pieces_.Encode(text, batch, job.ids);
-    if (job.is_over()) return false;
+    if (!IsWithinLimit(job)) return false;
   }
   return true;
+}
+
+bool Encoder::EncodeAdded(const AddedToken& token, Job& job) {
+  job.ids.Push(token.id);
+  return IsWithinLimit(job);
+}
+
+// Gaps only overstate the count, so they need settling only when it seems too high.
+bool Encoder::IsWithinLimit(Job& job) {
+  if (job.ids.size() - job.first_id <= job.options.limit) return true;
+  pieces_.Settle(job.ids);
+  return job.ids.size() - job.first_id <= job.options.limit;
 }
 
 }  // namespace tokenduct::tokenizer

@@ -40,18 +40,13 @@ class Encoder {
     const EncodeOptions& options;
     Buffer<uint32_t>& ids;
     size_t first_id;
-
-    size_t count() const { return ids.size() - first_id; }
-    bool is_over() const { return count() > options.limit; }
-    bool Add(uint32_t id) {
-      ids.Push(id);
-      return !is_over();
-    }
   };
 
   // Each returns false when the job is over its limit.
-  bool EncodeRaw(PaddedText text, Job& job);
-  bool EncodePlain(PaddedText text, Job& job);
+  bool EncodeRaw(PaddedText text, bool opens_text, Job& job);
+  bool EncodePlain(PaddedText text, bool opens_text, Job& job);
+  bool EncodeAdded(const AddedToken& token, Job& job);
+  bool IsWithinLimit(Job& job);
 
   std::shared_ptr<const Tokenizer> tokenizer_;
   const Kernel& kernel_;

@@ -26,17 +26,63 @@ std::string Describe(const std::vector<JsonObject>& steps) {
   return Quoted(steps.empty() ? "none" : types);
 }
 
+bool HasString(const JsonValue& value, std::string_view wanted) { return !value.IsNull() && value.String() == wanted; }
+
+bool IsReplace(const JsonObject& step, std::string_view from, std::string_view to) {
+  return TypeOf(step) == "Replace" && HasString(step["pattern"].Object()["String"], from) &&
+         HasString(step["content"], to);
+}
+
+bool IsMetaspace(const JsonObject& step) {
+  return TypeOf(step) == "Metaspace" && HasString(step["replacement"], kSpaceMarker);
+}
+
+PrefixSpace PrefixSpaceOf(const JsonObject& metaspace) {
+  const JsonValue scheme = metaspace["prepend_scheme"];
+  if (!metaspace["add_prefix_space"].Bool(true) || HasString(scheme, "never")) return PrefixSpace::kNever;
+  if (scheme.IsNull() || HasString(scheme, "always")) return PrefixSpace::kAlways;
+  if (HasString(scheme, "first")) return PrefixSpace::kFirst;
+  throw Damaged(scheme.path(), "expected always, first or never");
+}
+
 void ReadNormalizer(const JsonValue& part, Steps& steps) {
   for (const JsonObject& step : Flatten(part, "normalizers")) {
-    if (TypeOf(step) != "NFC") throw Unsupported("the normalizer " + Quoted(TypeOf(step)));
-    steps.nfc = true;
+    if (TypeOf(step) == "NFC") {
+      steps.nfc = true;
+    } else if (TypeOf(step) == "Prepend" && HasString(step["prepend"], kSpaceMarker) && !steps.normalizer_prepends) {
+      steps.normalizer_prepends = true;
+    } else if (IsReplace(step, " ", kSpaceMarker)) {
+      steps.normalizer_marks_spaces = true;
+    } else {
+      throw Unsupported("the normalizer " + Quoted(TypeOf(step)));
+    }
   }
+  if ((steps.normalizer_prepends && !steps.normalizer_marks_spaces) || (steps.nfc && steps.normalizer_marks_spaces)) {
+    throw Unsupported("the normalizer " + Describe(Flatten(part, "normalizers")));
+  }
+}
+
+// Gemma splits at spaces, of which its normalizer has left none.
+bool FindsNothingToSplit(const JsonObject& step) {
+  return TypeOf(step) == "Split" && HasString(step["pattern"].Object()["String"], " ") && !step["invert"].Bool(false);
 }
 
 void ReadPreTokenizer(const JsonValue& part, Steps& steps) {
   const std::vector<JsonObject> all = Flatten(part, "pretokenizers");
-  if (all.empty() || TypeOf(all.back()) != "ByteLevel") throw Unsupported("the pre-tokenizer " + Describe(all));
-  steps.add_prefix_space = all.back()["add_prefix_space"].Bool(true);
+  if (all.size() == 1 && IsMetaspace(all[0]) && !steps.nfc && !steps.normalizer_prepends) {
+    steps.unit = Unit::kCharacter;
+    steps.prefix_space = PrefixSpaceOf(all[0]);
+    steps.splits_before_spaces = all[0]["split"].Bool(true);
+    return;
+  }
+  if (steps.normalizer_marks_spaces && std::ranges::all_of(all, FindsNothingToSplit)) {
+    steps.unit = Unit::kCharacter;
+    return;
+  }
+  if (steps.normalizer_marks_spaces || all.empty() || TypeOf(all.back()) != "ByteLevel") {
+    throw Unsupported("the pre-tokenizer " + Describe(all));
+  }
+  if (all.back()["add_prefix_space"].Bool(true)) steps.prefix_space = PrefixSpace::kAlways;
   const std::optional<SplitPattern> pattern = RecognisePattern(all);
   if (!pattern) throw Unsupported("this form of the pre-tokenizer " + Describe(all));
   steps.pattern = *pattern;
@@ -77,9 +123,34 @@ void ReadPostProcessor(const JsonValue& part, Steps& steps) {
   steps.closing_ids = {IdOfPair(all[0]["sep"])};
 }
 
-void RequireByteLevelDecoder(const JsonValue& part) {
+bool StripsOneSpace(const JsonObject& step) {
+  return TypeOf(step) == "Strip" && HasString(step["content"], " ") && step["start"].Uint32() == 1 &&
+         step["stop"].Uint32() == 0;
+}
+
+// Returns how many of the steps it understood.
+size_t ReadMarkerDecoder(const std::vector<JsonObject>& all, Decoding& decoding) {
+  if (IsMetaspace(all[0])) {
+    if (PrefixSpaceOf(all[0]) != PrefixSpace::kNever) decoding.opening = Opening::kDropsMarkers;
+  } else if (!IsReplace(all[0], kSpaceMarker, " ")) {
+    return 0;
+  }
+  size_t next = 1;
+  const auto take = [&](std::string_view type) { return next < all.size() && TypeOf(all[next]) == type && ++next; };
+  decoding.reads_fallback_bytes = take("ByteFallback");
+  if (take("Fuse") && next < all.size() && decoding.opening == Opening::kKeeps && StripsOneSpace(all[next])) {
+    decoding.opening = Opening::kDropsOneSpace;
+    ++next;
+  }
+  return next;
+}
+
+void ReadDecoder(const JsonValue& part, Steps& steps) {
   const std::vector<JsonObject> all = Flatten(part, "decoders");
-  if (all.size() != 1 || TypeOf(all[0]) != "ByteLevel") throw Unsupported("the decoder " + Describe(all));
+  const bool is_known = steps.unit == Unit::kByte
+                            ? all.size() == 1 && TypeOf(all[0]) == "ByteLevel"
+                            : !all.empty() && ReadMarkerDecoder(all, steps.decoding) == all.size();
+  if (!is_known) throw Unsupported("the decoder " + Describe(all));
 }
 
 }  // namespace
@@ -88,7 +159,7 @@ Steps::Steps(const JsonObject& file) {
   ReadNormalizer(file["normalizer"], *this);
   ReadPreTokenizer(file["pre_tokenizer"], *this);
   ReadPostProcessor(file["post_processor"], *this);
-  RequireByteLevelDecoder(file["decoder"]);
+  ReadDecoder(file["decoder"], *this);
 }
 
 }  // namespace tokenduct::tokenizer

@@ -3,20 +3,37 @@
 #include <cstdint>
 #include <vector>
 
+#include "tokenizer/bpe/alphabet.h"
 #include "tokenizer/json/value.h"
 #include "tokenizer/split/split.h"
 
 namespace tokenduct::tokenizer {
+
+// Which stretches of text between added tokens are given a space, if they do not open with one.
+enum class PrefixSpace { kNever, kFirst, kAlways };
+
+// How a decoder treats the token that opens the text.
+enum class Opening { kKeeps, kDropsOneSpace, kDropsMarkers };
+
+struct Decoding {
+  bool reads_fallback_bytes = false;
+  Opening opening = Opening::kKeeps;
+};
 
 // What a tokenizer.json does around its model, reduced to the forms that have a native path.
 struct Steps {
   // Recognises the steps by their content, never by a model's name. Throws Unsupported for any others.
   explicit Steps(const JsonObject& file);
 
+  Unit unit = Unit::kByte;
   bool nfc = false;
-  // A stretch of text that does not open with a space is given one.
-  bool add_prefix_space = false;
+  // A SentencePiece normalizer puts a marker before each stretch of text, and one in place of each space.
+  bool normalizer_prepends = false, normalizer_marks_spaces = false;
+  PrefixSpace prefix_space = PrefixSpace::kNever;
+  // How text is split for Unit::kByte, and for Unit::kCharacter.
   SplitPattern pattern;
+  bool splits_before_spaces = false;
+  Decoding decoding;
   // The ids that `addSpecialTokens` puts around the text.
   std::vector<uint32_t> opening_ids, closing_ids;
 };

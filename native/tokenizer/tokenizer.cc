@@ -1,19 +1,21 @@
 #include "tokenizer/tokenizer.h"
 
-#include "tokenizer/byte-level.h"
 #include "tokenizer/load-error.h"
-#include "tokenizer/unicode/nfc.h"
+#include "tokenizer/normalize.h"
 
 namespace tokenduct::tokenizer {
 
 Tokenizer::Tokenizer(std::string_view json) : Tokenizer(JsonObject::Parse(json)) {}
 
-Tokenizer::Tokenizer(const JsonObject& file) : steps_(file), model_(file["model"].Object()) {
+Tokenizer::Tokenizer(const JsonObject& file)
+    : steps_(file), model_(file["model"].Object(), steps_.unit), decoder_(steps_) {
+  if (steps_.unit == Unit::kCharacter) seams_ = Seams(model_, steps_.splits_before_spaces);
   if (!file["added_tokens"].IsNull()) ReadAddedTokens(file["added_tokens"]);
   std::vector<AddedToken> raw, normalized;
   for (const auto& [content, token] : added_tokens_) (token.normalized ? normalized : raw).push_back(token);
   raw_tokens_ = AddedTokenMatcher(std::move(raw));
   normalized_tokens_ = AddedTokenMatcher(std::move(normalized));
+  FillDecoder();
   MeasureTokens();
 }
 
@@ -21,11 +23,14 @@ void Tokenizer::MeasureTokens() {
   std::string bytes;
   for (uint32_t id = 0; id < model_.vocabulary().id_limit(); ++id) {
     bytes.clear();
-    AppendBytesOfToken(model_.vocabulary().Token(id), bytes);
+    model_.AppendTextOf(id, bytes);
     length_bound_.AddToken(bytes);
   }
+  // Any byte of a character that is unknown is lost with it.
+  const bool has_unknown = model_.alphabet().unknown_id() != kNoId;
   for (size_t byte = 0; byte < 256; ++byte) {
-    if (model_.DropsByte(static_cast<uint8_t>(byte))) length_bound_.AddLostByte(static_cast<uint8_t>(byte));
+    if (model_.alphabet().MayLose(static_cast<uint8_t>(byte)) || (has_unknown && byte >= 0x80))
+      length_bound_.AddLostByte(static_cast<uint8_t>(byte));
   }
   size_t longest = 0;
   bool strips = false;
@@ -33,8 +38,8 @@ void Tokenizer::MeasureTokens() {
     longest = std::max(longest, token.pattern.size());
     strips |= token.lstrip || token.rstrip;
   }
-  // NFC shrinks most where U+1FBE and two marks, seven bytes, become the two of U+0390.
-  length_bound_.Finish(longest, steps_.nfc ? 4 : 1, strips);
+  // NFC shrinks most where U+1FBE and two marks, seven bytes, become the two of U+0390. A marker becomes a space.
+  length_bound_.Finish(longest, steps_.nfc ? 4 : steps_.unit == Unit::kCharacter ? kSpaceMarker.size() : 1, strips);
 }
 
 // The reference ignores the ids that the file gives. A token keeps the id that it already has, or takes the next one.
@@ -51,7 +56,7 @@ void Tokenizer::ReadAddedTokens(const JsonValue& list) {
     token.single_word = fields["single_word"].Bool(false);
     token.lstrip = fields["lstrip"].Bool(false);
     token.rstrip = fields["rstrip"].Bool(false);
-    token.pattern = token.normalized && steps_.nfc ? NormalizeNfc(token.content, scratch) : token.content;
+    token.pattern = token.normalized ? Normalize(steps_, token.content, true, scratch) : token.content;
     token.id = IdOf(token.content);
     if (token.id == kNoId) token.id = next_id++;
     if (token.id >= kNoId) throw Damaged(item.path(), "its id would be over " + std::to_string(kNoId - 1));
@@ -67,22 +72,21 @@ uint32_t Tokenizer::IdOf(std::string_view token) const {
   return added != added_tokens_.end() ? added->second.id : model_.vocabulary().Find(token);
 }
 
-TokenTable Tokenizer::BuildTokenTable() const {
+void Tokenizer::FillDecoder() {
   std::vector<const AddedToken*> added(model_.vocabulary().id_limit());
   for (const auto& [content, token] : added_tokens_) {
     if (token.id >= added.size()) added.resize(token.id + 1);
     added[token.id] = &token;
   }
-  TokenTable table{{}, {0}, {}};
   for (uint32_t id = 0; id < added.size(); ++id) {
-    const std::string_view token = added[id] ? added[id]->pattern : model_.vocabulary().Token(id);
-    AppendBytesOfToken(token, table.bytes);
-    table.offsets.push_back(static_cast<uint32_t>(table.bytes.size()));
+    if (!added[id]) {
+      decoder_.Add(model_.vocabulary().Token(id), false);
+      continue;
+    }
     // The reference asks whether the text is a special token's, so it shows one that normalization has changed.
-    const auto spelled_so = added_tokens_.find(token);
-    table.special.push_back(spelled_so != added_tokens_.end() && spelled_so->second.special);
+    const auto spelled_so = added_tokens_.find(added[id]->pattern);
+    decoder_.Add(added[id]->pattern, spelled_so != added_tokens_.end() && spelled_so->second.special);
   }
-  return table;
 }
 
 }  // namespace tokenduct::tokenizer

@@ -7,17 +7,12 @@
 
 #include "tokenizer/added-tokens.h"
 #include "tokenizer/bpe/bpe-model.h"
+#include "tokenizer/bpe/seams.h"
+#include "tokenizer/decoder.h"
 #include "tokenizer/length-bound.h"
 #include "tokenizer/steps.h"
 
 namespace tokenduct::tokenizer {
-
-// The bytes that each id stands for. It has the layout of TokenTable in src/tokenizer/codec.ts.
-struct TokenTable {
-  std::string bytes;
-  std::vector<uint32_t> offsets;
-  std::vector<uint8_t> special;
-};
 
 // A loaded tokenizer.json. It never changes, so any number of threads use one, each through an Encoder of its own.
 class Tokenizer {
@@ -27,6 +22,9 @@ class Tokenizer {
 
   const Steps& steps() const { return steps_; }
   const BpeModel& model() const { return model_; }
+  // For Unit::kCharacter.
+  const Seams& seams() const { return seams_; }
+  const Decoder& decoder() const { return decoder_; }
   // The added tokens that are looked for before normalization, and those that are looked for after it.
   const AddedTokenMatcher& raw_tokens() const { return raw_tokens_; }
   const AddedTokenMatcher& normalized_tokens() const { return normalized_tokens_; }
@@ -35,16 +33,18 @@ class Tokenizer {
 
   // kNoId when no added token or vocabulary entry is spelled so.
   uint32_t IdOf(std::string_view token) const;
-  TokenTable BuildTokenTable() const;
 
  private:
   explicit Tokenizer(const JsonObject& file);
 
   void ReadAddedTokens(const JsonValue& list);
+  void FillDecoder();
   void MeasureTokens();
 
   Steps steps_;
   BpeModel model_;
+  Seams seams_;
+  Decoder decoder_;
   // By content.
   std::map<std::string, AddedToken, std::less<>> added_tokens_;
   AddedTokenMatcher raw_tokens_, normalized_tokens_;

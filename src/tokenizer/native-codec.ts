@@ -1,5 +1,5 @@
 import type { AddedToken, Codec, TokenTable } from './codec.js'
-import { allocateTable, bytesOfToken, decodeByTable } from './token-table.js'
+import { allocateTable } from './token-table.js'
 
 /** See native/binding/tokenizer.cc. */
 export interface NativeTokenizer {
@@ -8,6 +8,8 @@ export interface NativeTokenizer {
   encodeWithin(text: string | Uint8Array, addSpecialTokens: boolean, limit: number): Uint32Array | undefined
   addedTokens(): AddedToken[]
   count(text: string | Uint8Array, addSpecialTokens: boolean): number
+  decode(ids: Uint32Array, skipSpecialTokens: boolean): string
+  firstTokenBytes(id: number): Uint8Array
   idOf(token: string): number | undefined
   buildTokenTable(): TokenTable
   handle(): number
@@ -31,6 +33,15 @@ export interface SharedNativeCodec {
   table: TokenTable
 }
 
+/** A number that a Uint32Array would wrap or round becomes an id that no vocabulary has. */
+const asId = (id: number): number => (id >>> 0 === id ? id : 0xffffffff)
+
+function asIds(numbers: ArrayLike<number>): Uint32Array {
+  const ids = new Uint32Array(numbers.length)
+  for (let i = 0; i < ids.length; i++) ids[i] = asId(numbers[i]!)
+  return ids
+}
+
 function inSharedMemory({ bytes, offsets, special }: TokenTable): TokenTable {
   const table = allocateTable(special.length, bytes.length)
   table.bytes.set(bytes)
@@ -39,7 +50,7 @@ function inSharedMemory({ bytes, offsets, special }: TokenTable): TokenTable {
   return table
 }
 
-/** Byte-level BPE in the addon. Every thread's instance reads the same tables, and has a piece cache of its own. */
+/** BPE in the addon. Every thread's instance reads the same tables, and has a piece cache of its own. */
 export class NativeCodec implements Codec {
   readonly backend = 'native'
   readonly fallbackReason = undefined
@@ -79,7 +90,7 @@ export class NativeCodec implements Codec {
   }
 
   decode(ids: ArrayLike<number>, skipSpecialTokens: boolean): string {
-    return decodeByTable(this.#table, ids, skipSpecialTokens)
+    return this.#tokenizer.decode(ids instanceof Uint32Array ? ids : asIds(ids), skipSpecialTokens)
   }
 
   idOf(token: string): number | undefined {
@@ -91,7 +102,7 @@ export class NativeCodec implements Codec {
   }
 
   firstTokenBytes(id: number): Uint8Array {
-    return bytesOfToken(this.#table, id)
+    return this.#tokenizer.firstTokenBytes(asId(id))
   }
 
   share(): SharedNativeCodec {

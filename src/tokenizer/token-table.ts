@@ -13,10 +13,6 @@ export function allocateTable(vocabSize: number, byteCount: number): TokenTable 
   }
 }
 
-export function bytesOfToken({ bytes, offsets, special }: TokenTable, id: number): Uint8Array {
-  return special[id] === undefined ? NO_BYTES : bytes.subarray(offsets[id], offsets[id + 1])
-}
-
 /** The text of `ids` from position `from` on, as it continues `opening`. */
 export function decodeByTable(
   { bytes, offsets, special }: TokenTable,

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { attachCodec } from '../../dist/tokenizer/load-codec.js'
-import { familyFolder, GPT2, hubModel, ifReachable, orSkip, SMOLLM2 } from '../support/models.js'
+import { familyFolder, GPT2, hubModel, ifReachable, SMOLLM2 } from '../support/models.js'
 import { ATOMS, expectParity, loadOnEachKernel, loadWith, randomBelow, randomTexts, rust } from './reference.js'
 
 const familyFile = async (name) => `${await familyFolder(name)}/tokenizer.json`
@@ -57,10 +57,3 @@ for (const [name, file] of models) {
     })
   })
 }
-
-test('a byte-fallback tokenizer goes to the JS backend, which says why', async (context) => {
-  const file = await orSkip(context, familyFile('llama2'))
-  const codec = loadWith({}, file)
-  expect(codec.fallbackReason).toMatch(/normalizer "Prepend"/)
-  await expectParity([codec], rust.Tokenizer.fromFile(file), ['', 'an owl 🦉', '  two spaces', 'a<s>b\n'])
-})

@@ -55,24 +55,39 @@ std::vector<Merge> ReadMerges(const JsonValue& list, const Vocabulary& vocabular
   return merges;
 }
 
+// Seams and length bounds take a token's spelling for its text, which these tokens would belie.
+std::vector<Merge> RequireLiteral(std::vector<Merge> merges, const Vocabulary& vocabulary, const Alphabet& alphabet) {
+  if (alphabet.unit() == Unit::kByte) return merges;
+  std::vector<bool> stands_in(vocabulary.id_limit());
+  for (uint32_t id = 0; id < stands_in.size(); ++id) {
+    stands_in[id] = id == alphabet.unknown_id() || FallbackByteOf(vocabulary.Token(id));
+  }
+  for (const Merge& merge : merges) {
+    if (stands_in[merge.left] || stands_in[merge.right])
+      throw Unsupported("merges of fallback bytes or unknown tokens");
+  }
+  return merges;
+}
+
 }  // namespace
 
-BpeModel::BpeModel(const JsonObject& model)
+BpeModel::BpeModel(const JsonObject& model, Unit unit)
     : ignore_merges_(RequirePlainBpe(model)["ignore_merges"].Bool(false)),
       vocabulary_(model["vocab"]),
-      merges_(ReadMerges(model["merges"], vocabulary_)),
+      alphabet_(unit, model, vocabulary_),
+      merges_(RequireLiteral(ReadMerges(model["merges"], vocabulary_), vocabulary_, alphabet_)),
       byte_pair_ranks_(256 * 256, kNoRank) {
-  const bool replaces_unknown = !model["unk_token"].IsNull() || model["byte_fallback"].Bool(false);
-  for (size_t byte = 0; byte < 256; ++byte) {
-    byte_ids_[byte] = FindBytes(std::string(1, static_cast<char>(byte)));
-    if (DropsByte(static_cast<uint8_t>(byte)) && replaces_unknown) {
-      throw Unsupported("unknown tokens in a byte-level vocabulary");
-    }
-  }
+  if (ignore_merges_ && unit == Unit::kCharacter) throw Unsupported("ignore_merges outside byte-level vocabularies");
   for (size_t pair = 0; pair < byte_pair_ranks_.size(); ++pair) {
-    const uint32_t left = byte_ids_[pair >> 8], right = byte_ids_[pair & 0xff];
+    const uint32_t left = alphabet_.IdOfByte(static_cast<uint8_t>(pair >> 8));
+    const uint32_t right = alphabet_.IdOfByte(static_cast<uint8_t>(pair));
     if (left != kNoId && right != kNoId) byte_pair_ranks_[pair] = merges_.Rank(left, right);
   }
+}
+
+void BpeModel::AppendTextOf(uint32_t id, std::string& out) const {
+  const std::string_view token = vocabulary_.Token(id);
+  alphabet_.unit() == Unit::kByte ? AppendBytesOfToken(token, out) : AppendWithoutMarkers(token, " ", out);
 }
 
 uint32_t BpeModel::FindBytes(std::string_view bytes) const {

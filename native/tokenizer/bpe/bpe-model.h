@@ -1,46 +1,42 @@
 #pragma once
 
-#include <array>
+#include <span>
 #include <string_view>
 #include <vector>
 
+#include "tokenizer/bpe/alphabet.h"
 #include "tokenizer/bpe/merge-table.h"
 #include "tokenizer/json/value.h"
-#include "tokenizer/unicode/utf8.h"
 #include "tokenizer/vocabulary.h"
 
 namespace tokenduct::tokenizer {
 
-// The "model" of a byte-level tokenizer.json.
+// The "model" of a tokenizer.json.
 class BpeModel {
  public:
-  explicit BpeModel(const JsonObject& model);
+  BpeModel(const JsonObject& model, Unit unit);
+  BpeModel(const BpeModel&) = delete;
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
+  const Alphabet& alphabet() const { return alphabet_; }
   const MergeTable& merges() const { return merges_; }
 
-  bool DropsByte(uint8_t byte) const { return byte_ids_[byte] == kNoId && OccursInUtf8(byte); }
+  // Appends the text that merges to this id, as the model reads it.
+  void AppendTextOf(uint32_t id, std::string& out) const;
 
   // With `ignore_merges`, a piece that is a token is that token, whatever merging would give. Otherwise kNoId.
   uint32_t WholePieceId(std::string_view piece) const { return ignore_merges_ ? FindBytes(piece) : kNoId; }
 
-  // Writes the ids that merging starts from, at most one for each byte, and returns their count.
-  // `on_pair(position, rank)` is told the rank of each id with the next.
+  // Tells `on_pair(position, rank)` the rank of each of a piece's first symbols with the next.
   template <typename OnPair>
-  uint32_t FirstSymbols(std::string_view piece, uint32_t* ids, OnPair on_pair) const {
-    uint32_t count = 0;
-    uint32_t previous = 0;
-    for (const char& at : piece) {
-      const uint8_t byte = ByteAt(&at);
-      // The reference drops a byte that has no token, and lets its neighbours merge.
-      if (byte_ids_[byte] == kNoId) [[unlikely]] {
-        continue;
+  void RankPairs(std::string_view piece, std::span<const uint32_t> ids, OnPair on_pair) const {
+    if (ids.size() == piece.size() && alphabet_.unknown_id() == kNoId) {
+      for (uint32_t at = 0; at + 1 < ids.size(); ++at) {
+        on_pair(at, byte_pair_ranks_[ByteAt(&piece[at]) << 8 | ByteAt(&piece[at + 1])]);
       }
-      if (count > 0) on_pair(count - 1, byte_pair_ranks_[previous << 8 | byte]);
-      ids[count++] = byte_ids_[byte];
-      previous = byte;
+    } else {
+      for (uint32_t at = 0; at + 1 < ids.size(); ++at) on_pair(at, merges_.Rank(ids[at], ids[at + 1]));
     }
-    return count;
   }
 
  private:
@@ -48,8 +44,8 @@ class BpeModel {
 
   bool ignore_merges_;
   Vocabulary vocabulary_;
+  Alphabet alphabet_;
   MergeTable merges_;
-  std::array<uint32_t, 256> byte_ids_;
   std::vector<uint32_t> byte_pair_ranks_;
 };
 

@@ -41,8 +41,9 @@ class Tournament {
 void LongMerger::Run(const BpeModel& model, MergeJob& job) {
   const MergeTable& merges = model.merges();
   uint32_t* const ids = job.ids;
-  Tournament pairs(tree_.Reserve(2 * job.piece.size()), job.piece.size());
-  const uint32_t end = model.FirstSymbols(job.piece, ids, [&](uint32_t at, uint32_t rank) { pairs.Seed(at, rank); });
+  const uint32_t end = job.id_count;
+  Tournament pairs(tree_.Reserve(2 * size_t{end}), end);
+  model.RankPairs(job.piece, {ids, end}, [&](uint32_t at, uint32_t rank) { pairs.Seed(at, rank); });
   pairs.Play();
   Link* const links = links_.Reserve(end + 1);
   for (uint32_t at = 0; at < end; ++at) links[at] = {at - 1, at + 1};

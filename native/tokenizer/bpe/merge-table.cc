@@ -25,7 +25,11 @@ std::span<uint64_t> WithoutDuplicates(std::span<uint64_t> bucket) {
 MergeTable::MergeTable(const std::vector<Merge>& merges) : slot_count_(merges.size() * 5 / 4 + 16) {
   if (merges.size() >= kNoRank) throw Unsupported("models with " + std::to_string(merges.size()) + " merges");
   merged_ids_.reserve(merges.size());
-  for (const Merge& merge : merges) merged_ids_.push_back(merge.merged);
+  for (const Merge& merge : merges) {
+    merged_ids_.push_back(merge.merged);
+    if (merge.merged >= is_merged_.size()) is_merged_.resize(2 * size_t{merge.merged} + 1);
+    is_merged_[merge.merged] = true;
+  }
   pilots_.resize(std::bit_ceil(merges.size() / 4 + 2));
   bucket_shift_ = static_cast<uint64_t>(64 - std::countr_zero(pilots_.size()));
 

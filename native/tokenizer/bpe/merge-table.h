@@ -42,6 +42,8 @@ class MergeTable {
 
   uint32_t Rank(uint32_t left, uint32_t right) const { return StartProbe(left, right).Rank(); }
   uint32_t MergedId(uint32_t rank) const { return merged_ids_[rank]; }
+  // Whether some merge makes this id.
+  bool Yields(uint32_t id) const { return id < is_merged_.size() && is_merged_[id]; }
 
  private:
   static uint64_t KeyOf(uint32_t left, uint32_t right) { return uint64_t{left} << kIdBits | right; }
@@ -59,6 +61,7 @@ class MergeTable {
   std::vector<uint16_t> pilots_;
   std::vector<uint64_t> slots_;
   std::vector<uint32_t> merged_ids_;
+  std::vector<bool> is_merged_;
 };
 
 }  // namespace tokenduct::tokenizer

@@ -3,58 +3,74 @@
 namespace tokenduct::tokenizer {
 
 void PieceEncoder::Encode(PaddedText text, const PieceBatch& batch, Buffer<uint32_t>& ids) {
-  misses_.clear();
-  uint32_t* end = EmitCached(text.data(), batch, ids.Reserve(batch.bounds[batch.count]));
-  if (!misses_.empty()) {
-    MergeMisses();
-    end = CloseGaps(end);
-  }
-  ids.EndAt(end);
-}
-
-uint32_t* PieceEncoder::EmitCached(const char* text, const PieceBatch& batch, uint32_t* out) {
   const uint32_t count = batch.count;
   PieceCache::Key keys[PieceBatch::kCapacity];
   uint32_t lines[PieceBatch::kCapacity];
   // The first pass asks for every line, so that the second finds them loaded.
   for (uint32_t i = 0; i < count; ++i) {
-    keys[i] = PieceCache::KeyOf(text + batch.bounds[i], batch.bounds[i + 1] - batch.bounds[i]);
+    keys[i] = PieceCache::KeyOf(text.data() + batch.bounds[i], batch.bounds[i + 1] - batch.bounds[i]);
     lines[i] = PieceCache::LineOf(keys[i]);
     cache_.PrefetchLine(lines[i]);
   }
+  uint32_t* out = ids.Reserve(batch.bounds[count]);
   for (uint32_t i = 0; i < count; ++i) {
-    const std::string_view piece(text + batch.bounds[i], batch.bounds[i + 1] - batch.bounds[i]);
+    const std::string_view piece(text.data() + batch.bounds[i], batch.bounds[i + 1] - batch.bounds[i]);
     if (uint32_t* const end = cache_.Find(keys[i], lines[i], piece, out)) [[likely]] {
       out = end;
     } else {
-      misses_.push_back({piece, out, 0});
+      gaps_.push_back({static_cast<size_t>(out - ids.data()), piece.size()});
+      missed_text_.Append(piece);
       out += piece.size();
     }
   }
-  return out;
+  ids.EndAt(out);
+  // A piece that recurs before its first miss is settled misses again, so the wait is bounded.
+  constexpr size_t kEnoughGaps = 48, kMostWaitingIds = 4096;
+  if (gaps_.size() >= kEnoughGaps || (!gaps_.empty() && ids.size() - gaps_[0].start > kMostWaitingIds)) Settle(ids);
 }
 
-void PieceEncoder::MergeMisses() {
+void PieceEncoder::Settle(Buffer<uint32_t>& ids) {
+  if (gaps_.empty()) return;
+  jobs_.clear();
+  const char* text = missed_text_.data();
+  for (const Gap& gap : gaps_) {
+    jobs_.push_back({{text, gap.size}, ids.data() + gap.start, 0});
+    text += gap.size;
+  }
+  MergeJobs();
+  ids.EndAt(CloseGaps(ids.data() + ids.size()));
+  Discard();
+}
+
+void PieceEncoder::Discard() {
+  gaps_.clear();
+  missed_text_.Trim();
+}
+
+void PieceEncoder::MergeJobs() {
   short_jobs_.narrow.clear();
   short_jobs_.wide.clear();
-  for (MergeJob& job : misses_) {
+  for (MergeJob& job : jobs_) {
     if (const uint32_t id = model_.WholePieceId(job.piece); id != kNoId) {
       job.ids[job.id_count++] = id;
-    } else if (job.piece.size() <= kMaxShortPiece) {
-      short_jobs_.Add(job);
-    } else {
+      continue;
+    }
+    job.id_count = model_.alphabet().Spell(job.piece, job.ids);
+    if (job.id_count > kMaxShortPiece) {
       long_merger_.Run(model_, job);
+    } else if (job.id_count > 1) {
+      short_jobs_.Add(job);
     }
   }
   kernel_.merge_short(model_, short_jobs_);
-  for (const MergeJob& job : misses_) cache_.Insert(job.piece, {job.ids, job.id_count});
+  for (const MergeJob& job : jobs_) cache_.Insert(job.piece, {job.ids, job.id_count});
 }
 
 uint32_t* PieceEncoder::CloseGaps(uint32_t* end) {
-  uint32_t* out = misses_[0].ids + misses_[0].id_count;
-  for (size_t i = 0; i < misses_.size(); ++i) {
-    const uint32_t* const from = misses_[i].ids + misses_[i].piece.size();
-    const uint32_t* const to = i + 1 < misses_.size() ? misses_[i + 1].ids + misses_[i + 1].id_count : end;
+  uint32_t* out = jobs_[0].ids + jobs_[0].id_count;
+  for (size_t i = 0; i < jobs_.size(); ++i) {
+    const uint32_t* const from = jobs_[i].ids + jobs_[i].piece.size();
+    const uint32_t* const to = i + 1 < jobs_.size() ? jobs_[i + 1].ids + jobs_[i + 1].id_count : end;
     std::memmove(out, from, static_cast<size_t>(to - from) * sizeof *out);
     out += to - from;
   }

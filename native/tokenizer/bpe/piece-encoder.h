@@ -14,18 +14,29 @@ class PieceEncoder {
  public:
   PieceEncoder(const BpeModel& model, const Kernel& kernel) : model_(model), kernel_(kernel) {}
 
+  // Appends the pieces' ids. A piece that is not cached leaves a gap, of one id for each of its bytes, so that the
+  // misses of many small batches can be merged together.
   void Encode(PaddedText text, const PieceBatch& batch, Buffer<uint32_t>& ids);
+  // Fills and closes the gaps.
+  void Settle(Buffer<uint32_t>& ids);
+  // Forgets the gaps of ids that nobody will read.
+  void Discard();
 
  private:
-  uint32_t* EmitCached(const char* text, const PieceBatch& batch, uint32_t* out);
-  void MergeMisses();
+  struct Gap {
+    size_t start, size;
+  };
+
+  void MergeJobs();
   uint32_t* CloseGaps(uint32_t* end);
 
   const BpeModel& model_;
   const Kernel& kernel_;
   PieceCache cache_;
-  // Each miss holds a gap in the output, of one id for each of its bytes.
-  std::vector<MergeJob> misses_;
+  std::vector<Gap> gaps_;
+  // The gaps' pieces, one after another.
+  Buffer<char> missed_text_;
+  std::vector<MergeJob> jobs_;
   ShortJobs short_jobs_;
   LongMerger long_merger_;
 };

@@ -1,4 +1,4 @@
-// BPE for pieces of up to 64 bytes, many at a time.
+// BPE for pieces of up to 64 symbols, many at a time.
 #pragma once
 
 #include <algorithm>
@@ -15,21 +15,21 @@ inline constexpr uint32_t kMaxShortPiece = 64;
 
 struct MergeJob {
   std::string_view piece;
-  // Room for one id for each byte. Merging works in place here, and leaves `id_count` ids.
+  // The piece's first symbols, which merging replaces with its ids.
   uint32_t* ids;
   uint32_t id_count;
 };
 
-// One piece of at most kWidth bytes, part way through its merges.
+// One piece of at most kWidth symbols, part way through its merges.
 template <uint32_t kWidth, typename Simd>
 class ShortMerge {
  public:
   void Start(const BpeModel& model, MergeJob& job) {
     job_ = &job;
     std::fill_n(candidates_, kWidth, kNoCandidate);
-    const uint32_t count = model.FirstSymbols(
-        job.piece, job.ids, [this](uint32_t at, uint32_t rank) { candidates_[at] = CandidateOf(rank, at); });
-    live_ = count == 0 ? 0 : ~uint64_t{0} >> (64 - count);
+    model.RankPairs(job.piece, {job.ids, job.id_count},
+                    [this](uint32_t at, uint32_t rank) { candidates_[at] = CandidateOf(rank, at); });
+    live_ = ~uint64_t{0} >> (64 - job.id_count);
   }
 
   // Returns whether there is a merge left to make.
@@ -121,7 +121,7 @@ struct ShortJobs {
 
   std::vector<MergeJob*> narrow, wide;
 
-  void Add(MergeJob& job) { (job.piece.size() <= kNarrow ? narrow : wide).push_back(&job); }
+  void Add(MergeJob& job) { (job.id_count <= kNarrow ? narrow : wide).push_back(&job); }
 };
 
 template <typename Simd>

@@ -62,6 +62,27 @@ void AppendRepaired(std::string_view bytes, Buffer<char>& out) {
   }
 }
 
+void AppendUtf16(std::string_view bytes, Buffer<char16_t>& buffer) {
+  char16_t* out = buffer.Reserve(bytes.size());
+  const char* const end = bytes.data() + bytes.size();
+  for (const char* at = bytes.data(); at < end;) {
+    if (ByteAt(at) < 0x80) {
+      const bool is_block = end - at >= 8 && (LoadWord(at) & 0x8080808080808080) == 0;
+      const uint64_t word = is_block ? LoadWord(at) : ByteAt(at);
+      for (int i = 0; i < 8; ++i) out[i] = static_cast<uint8_t>(word >> 8 * i);
+      at += is_block ? 8 : 1;
+      out += is_block ? 8 : 1;
+      continue;
+    }
+    const Sequence sequence = MeasureSequence(at, end);
+    const char32_t code = sequence.valid ? ReadChar(at).code : kReplacementCharacter;
+    at += sequence.size;
+    if (code >= 0x10000) *out++ = static_cast<char16_t>(0xd7c0 + (code >> 10));
+    *out++ = static_cast<char16_t>(code >= 0x10000 ? 0xdc00 | (code & 0x3ff) : code);
+  }
+  buffer.EndAt(out);
+}
+
 void AppendTranscoded(std::u16string_view text, Buffer<char>& buffer) {
   char* out = buffer.Reserve(3 * text.size());
   const char16_t* at = text.data();

@@ -73,6 +73,9 @@ size_t ValidPrefixSize(std::string_view bytes);
 // Appends the bytes, with U+FFFD wherever TextDecoder would give one.
 void AppendRepaired(std::string_view bytes, Buffer<char>& out);
 
+// Appends the bytes as UTF-16, with U+FFFD wherever TextDecoder would give one.
+void AppendUtf16(std::string_view bytes, Buffer<char16_t>& out);
+
 // Appends the text as UTF-8, with U+FFFD for each lone surrogate.
 void AppendTranscoded(std::u16string_view text, Buffer<char>& out);
 
