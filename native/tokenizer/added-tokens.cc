@@ -11,7 +11,8 @@ namespace tokenduct::tokenizer {
 
 AddedTokenMatcher::AddedTokenMatcher(std::vector<AddedToken> tokens) : tokens_(std::move(tokens)) {
   std::ranges::stable_sort(tokens_, {}, &AddedToken::pattern);
-  tokens_.erase(std::ranges::unique(tokens_, {}, &AddedToken::pattern).begin(), tokens_.end());
+  const auto same_pattern = [](const AddedToken& a, const AddedToken& b) { return a.pattern == b.pattern; };
+  tokens_.erase(std::unique(tokens_.begin(), tokens_.end(), same_pattern), tokens_.end());
   for (const AddedToken& token : tokens_) {
     is_first_byte_[ByteAt(token.pattern.data())] = true;
     ++starts_[ByteAt(token.pattern.data()) + 1];
@@ -51,8 +52,8 @@ const AddedToken* AddedTokenMatcher::LongestPrefix(std::string_view text, Hidden
     const uint8_t byte = ByteAt(&text[depth]), lowest = byte_of(open.front()), highest = byte_of(open.back());
     if (byte < lowest || byte > highest) break;
     if (lowest != highest) {
-      const auto range = std::ranges::equal_range(open, byte, {}, byte_of);
-      open = {range.begin(), range.end()};
+      const auto from = std::ranges::lower_bound(open, byte, {}, byte_of);
+      open = {from, std::ranges::upper_bound(from, open.end(), byte, {}, byte_of)};
     }
     if (!open.empty() && open.front().pattern.size() == depth + 1) {
       if (!std::ranges::binary_search(hidden, open.front().id)) longest = &open.front();
