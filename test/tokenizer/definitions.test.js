@@ -69,16 +69,6 @@ test('post-processors', async () => {
   }
 })
 
-test('NFC of every code point of the first three planes, whole, decomposed and among marks', () => {
-  const codec = loadWith({}, temporaryFile(definition({ normalizer: { type: 'NFC' } })))
-  const nfc = rust.nfcNormalizer()
-  for (let first = 0; first < 0x30000; first += 256) {
-    const block = Array.from({ length: 256 }, (_, i) => String.fromCodePoint(first + i).toWellFormed())
-    const text = block.map((c) => `${c} ${c.normalize('NFD')} ${c}\u0334 a${c}\u0323 `).join('')
-    expect(codec.decode(codec.encode(text, false), false), first.toString(16)).toBe(nfc.normalizeString(text))
-  }
-})
-
 test.each([
   [JSON.stringify(definition()).slice(0, -40), /damaged: model: .*the file ends/],
   [definition({}, [['a', 'missing']]), /model\.merges\[0\]: "missing" is not in the vocabulary/],

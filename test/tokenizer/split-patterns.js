@@ -1,4 +1,8 @@
-// The pre-tokenizers of the byte-level families, as their files write them.
+// The pre-tokenizers of the byte-level families, as their files write them, and text that tells them apart.
+import { createRequire } from 'node:module'
+import { ATOMS } from './seeded-text.js'
+
+const rust = createRequire(import.meta.url)('tokenizers')
 const raw = String.raw
 const CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 const PREFIX = raw`[^\r\n\p{L}\p{N}]?`
@@ -45,4 +49,22 @@ export const OTHER_SPELLINGS = {
     raw`'(?i:[sdmt]|ll|ve|re)|${PREFIX}+\p{L}++|\p{N}{1,3}| ?[^\s\p{L}\p{N}]++[\r\n]*+|\s*[\r\n]|\s+(?!\S)|\s+`,
   ]),
   'deepseek-escaped': splits(DEEPSEEK),
+}
+
+// biome-ignore format: a table
+export const SPLIT_ATOMS = [
+  ...ATOMS, '/', '/', '\n/', '!', '€', 'A', 'A', 'HTTP', 'Ж', 'ǅ', 'ʰ', 's', "'S", "'lL", "'r", '\u0301', '\ufe0f', '\u200d',
+  '\x7f', '\u{e0001}', '語', 'か', 'ー', '・', '゛', '\u3040', '\u3099', '\u9fa6', '\u{10400}', '\u{10428}', '१२३४',
+  'A'.repeat(61), '1'.repeat(62), 'x'.repeat(59),
+]
+
+export function definition(pre_tokenizer, tokens = [], merges = []) {
+  const all = new Set([...rust.byteLevelAlphabet().sort(), ...tokens, ...merges.map((pair) => pair.join(''))])
+  const vocab = Object.fromEntries([...all].map((token, id) => [token, id]))
+  return {
+    version: '1.0',
+    pre_tokenizer,
+    decoder: byteLevel,
+    model: { type: 'BPE', vocab, merges, ignore_merges: true },
+  }
 }

@@ -1,25 +1,7 @@
 // Piece boundaries against the reference, through vocabularies in which any other boundary gives other ids.
 import { expect, test } from 'vitest'
-import { ATOMS, loadOnEachKernel, loadWith, randomTexts, rust, temporaryFile } from './reference.js'
-import { byteLevel, DEEPSEEK, LLAMA3, OTHER_SPELLINGS, PATTERNS, splits } from './split-patterns.js'
-
-// biome-ignore format: a table
-const SPLIT_ATOMS = [
-  ...ATOMS, '/', '/', '\n/', '!', '€', 'A', 'A', 'HTTP', 'Ж', 'ǅ', 'ʰ', 's', "'S", "'lL", "'r", '\u0301', '\ufe0f', '\u200d',
-  '\x7f', '\u{e0001}', '語', 'か', 'ー', '・', '゛', '\u3040', '\u3099', '\u9fa6', '\u{10400}', '\u{10428}', '१२३४',
-  'A'.repeat(61), '1'.repeat(62), 'x'.repeat(59),
-]
-
-function definition(pre_tokenizer, tokens = [], merges = []) {
-  const all = new Set([...rust.byteLevelAlphabet().sort(), ...tokens, ...merges.map((pair) => pair.join(''))])
-  const vocab = Object.fromEntries([...all].map((token, id) => [token, id]))
-  return {
-    version: '1.0',
-    pre_tokenizer,
-    decoder: byteLevel,
-    model: { type: 'BPE', vocab, merges, ignore_merges: true },
-  }
-}
+import { loadOnEachKernel, loadWith, randomTexts, rust, temporaryFile } from './reference.js'
+import { DEEPSEEK, definition, LLAMA3, OTHER_SPELLINGS, PATTERNS, SPLIT_ATOMS, splits } from './split-patterns.js'
 
 /** Each right piece is one token. So that two one-byte pieces differ from their join, those pairs merge. */
 function expectSamePieces(preTokenizer, texts) {
