@@ -1,0 +1,34 @@
+# Builds the C++ core without Node, for checks that the addon cannot make. run.js calls it from the project's root.
+OUT := build/checks
+FLAGS := -std=c++20 -Inative -Itest/native -Wall -Wextra -Werror -MMD -MP
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
+
+ALL := $(shell find native -name '*.cc')
+PORTABLE := $(filter-out native/binding/%,$(ALL))
+TOKENIZER := $(filter native/tokenizer/%,$(ALL))
+EGRESS := $(filter native/egress/%,$(ALL))
+objects = $(patsubst %.cc,$(OUT)/$1/%.o,$2)
+
+define compiler
+$(OUT)/$1/%.o: %.cc test/native/Makefile
+	@mkdir -p $$(@D)
+	@$2 $(FLAGS) -c $$< -o $$@
+endef
+# GCC finds some faults only while it optimizes. Clang finds all of its own before that.
+$(eval $(call compiler,gcc,g++ -O3 -DNAPI_VERSION=8 -isystem $(NODE_HEADERS)))
+$(eval $(call compiler,clang,clang++ -O0 -DNAPI_VERSION=8 -isystem $(NODE_HEADERS)))
+$(eval $(call compiler,arm64,aarch64-linux-gnu-g++ -O3))
+$(eval $(call compiler,fuzz,clang++ -O1 -gline-tables-only -fsanitize=fuzzer-no-link $(SANITIZERS)))
+
+.PHONY: warnings arm64
+.SECONDARY:
+warnings: $(call objects,gcc,$(ALL)) $(call objects,clang,$(ALL))
+arm64: $(call objects,arm64,$(PORTABLE)) $(OUT)/arm64/compare-kernels
+
+$(OUT)/arm64/compare-kernels: $(call objects,arm64,test/native/compare-kernels.cc $(TOKENIZER))
+	@aarch64-linux-gnu-g++ -static $^ -o $@
+
+$(OUT)/fuzz-%: $(OUT)/fuzz/test/native/fuzz/%.o $(call objects,fuzz,$(TOKENIZER) $(EGRESS))
+	@clang++ -fsanitize=fuzzer $(SANITIZERS) $^ -o $@
+
+-include $(shell find $(OUT) -name '*.d' 2>/dev/null)
