@@ -48,6 +48,7 @@ export const OTHER_SPELLINGS = {
   'llama3-possessive': splits([
     raw`'(?i:[sdmt]|ll|ve|re)|${PREFIX}+\p{L}++|\p{N}{1,3}| ?[^\s\p{L}\p{N}]++[\r\n]*+|\s*[\r\n]|\s+(?!\S)|\s+`,
   ]),
+  'llama3-last-space': splits([LLAMA3.slice(0, -1)]),
   'deepseek-escaped': splits(DEEPSEEK),
 }
 

@@ -66,6 +66,8 @@ std::string Respelled(std::string regex) {
     }
     regex = respelled.append(regex, from);
   }
+  // Only a lone space gets past \s+(?!\S), so the last alternative need not repeat.
+  if (regex.ends_with(R"(|\s+(?!\S)|\s)")) regex.push_back('+');
   return regex;
 }
 
