@@ -1,24 +1,9 @@
-import { createRequire } from 'node:module'
-import { messageOf, setupFailed } from '../core/errors.js'
-import { isJsonObject, type JsonObject, readJsonObject } from '../core/json-file.js'
+import { readJsonObject } from '../core/json-file.js'
 import type { AddedToken, Codec, TokenTable } from './codec.js'
+import { type LibraryTokenizer, openLibraryTokenizer } from './js-library.js'
 import { type LengthBounds, lengthBoundsOf } from './length-bounds.js'
 import { type Speller, spellerOf } from './token-spelling.js'
 import { allocateTable, decodeByTable, NO_BYTES, utf8 } from './token-table.js'
-
-/** The part of @huggingface/tokenizers that we use. Its own declarations do not resolve under NodeNext. */
-interface LibraryTokenizer {
-  model: { vocab: (string | undefined)[] }
-  encode(text: string, options: { add_special_tokens: boolean }): { ids: (number | null | undefined)[] }
-  decode(ids: number[], options: { clean_up_tokenization_spaces: boolean }): string
-  token_to_id(token: string): number | undefined
-  get_added_tokens_decoder(): Map<number, AddedToken>
-  added_tokens_map: Map<string, AddedToken & { normalized: boolean }>
-  splitter_unnormalized: object
-  splitter_normalized: object
-  normalizer: ((text: string) => string) | null
-  pre_tokenizer: ((text: string, options: { section_index: number }) => string[]) | null
-}
 
 /** A view of the tokenizer that shares its model. The library has no option for either of these. */
 function plainView(tokenizer: LibraryTokenizer, hiddenIds: ReadonlySet<number>, opensText: boolean): LibraryTokenizer {
@@ -51,21 +36,6 @@ export interface SharedJsCodec {
   file: string
   fallbackReason: string
   table?: TokenTable | undefined
-}
-
-const OPTIONAL_PARTS = { added_tokens: [], normalizer: null, pre_tokenizer: null, post_processor: null, decoder: null }
-
-function openLibraryTokenizer(file: string, definition: JsonObject): LibraryTokenizer {
-  const library = createRequire(import.meta.url)('@huggingface/tokenizers') as {
-    Tokenizer: new (definition: object, config: object) => LibraryTokenizer
-  }
-  if (!isJsonObject(definition.model)) throw setupFailed(`${file} is damaged: model: expected an object`)
-  try {
-    // The Rust library reads tokenizer.json alone, so tokenizer_config.json is left out here too.
-    return new library.Tokenizer({ ...OPTIONAL_PARTS, ...definition }, {})
-  } catch (error) {
-    throw setupFailed(`Cannot load the tokenizer in ${file}: ${messageOf(error)}`, error)
-  }
 }
 
 /** Serves every tokenizer that the native core does not, through @huggingface/tokenizers. */

@@ -9,7 +9,8 @@ export interface TokenDecoder {
 
 /** What decoding needs of a codec. A shard has the table without the rest. */
 export type Vocabulary =
-  { table: TokenTable; firstTokenBytes?: Codec['firstTokenBytes'] } | { table?: undefined; decode: Codec['decode'] }
+  | { table: TokenTable; firstTokenBytes?: Codec['firstTokenBytes'] }
+  | { table?: undefined; decode: Codec['decode']; reachesDecoder(id: number, skipSpecialTokens: boolean): boolean }
 
 /** The last ids of a prompt that can bear on the text after it. */
 export const PROMPT_CONTEXT_IDS = 8
@@ -18,13 +19,17 @@ const NO_BYTES = new Uint8Array(0)
 
 export function vocabularyOf(codec: Codec): Vocabulary {
   const table = codec.tokenTable()
-  if (table === undefined) return { decode: (ids, skipSpecialTokens) => codec.decode(ids, skipSpecialTokens) }
-  return { table, firstTokenBytes: (id) => codec.firstTokenBytes(id) }
+  if (table !== undefined) return { table, firstTokenBytes: (id) => codec.firstTokenBytes(id) }
+  const isSpecial = (id: number) => codec.addedTokens.some((token) => token.id === id && token.special)
+  return {
+    decode: (ids, skipSpecialTokens) => codec.decode(ids, skipSpecialTokens),
+    reachesDecoder: (id, skipSpecialTokens) => id < codec.vocabSize && !(skipSpecialTokens && isSpecial(id)),
+  }
 }
 
 export function createTokenDecoder(vocabulary: Vocabulary, promptIds: ArrayLike<number>, skip: boolean): TokenDecoder {
   return vocabulary.table === undefined
-    ? new DiffDecoder((ids) => vocabulary.decode(ids, skip), contextOf(promptIds))
+    ? new DiffDecoder(vocabulary, promptIds, skip)
     : new TableDecoder(vocabulary, promptIds, skip)
 }
 
@@ -106,33 +111,46 @@ class TableDecoder implements TokenDecoder {
   }
 }
 
-/** For decoders without a table: decodes a short window with and without the new ids, and gives the difference. */
+const withoutOpenEnd = (text: string): string => (text.endsWith('\ufffd') ? text.slice(0, -1) : text)
+
+/**
+ * For decoders without a table: decodes a short window with and without the new id, and gives the difference.
+ * A last U+FFFD may be an unfinished character, so it waits for the next id.
+ */
 class DiffDecoder implements TokenDecoder {
-  #pending: number[] = []
+  /** Only ids that reach the decoder, so that a run of skipped ones does not push the text out of it. */
+  #window: number[]
+  /** The U+FFFD that waits is the prompt's. Unless the output continues it, it never shows. */
+  #inherited: boolean
 
   constructor(
-    private readonly decode: (ids: number[]) => string,
-    private context: number[],
-  ) {}
+    private readonly vocabulary: Vocabulary & { table?: undefined },
+    promptIds: ArrayLike<number>,
+    private readonly skipSpecialTokens: boolean,
+  ) {
+    this.#window = contextOf(promptIds).filter((id) => vocabulary.reachesDecoder(id, false))
+    this.#inherited = this.#text().endsWith('\ufffd')
+  }
 
   push(id: number): string {
-    this.#pending.push(id)
-    const text = this.#pendingText()
-    // A character spans at most four ids, so a U+FFFD that outlasts them is real.
-    return text.endsWith('\ufffd') && this.#pending.length < 4 ? '' : this.#settle(text)
+    if (!this.vocabulary.reachesDecoder(id, this.skipSpecialTokens)) return ''
+    const before = this.#text()
+    this.#window.push(id)
+    const after = this.#text()
+    this.#window = contextOf(this.#window)
+    const fresh = withoutOpenEnd(after).slice(withoutOpenEnd(before).length)
+    if (!this.#inherited || fresh === '') return fresh
+    this.#inherited = false
+    return fresh.replace(/^\ufffd/, '')
   }
 
   end(): string {
-    return this.#settle(this.#pendingText())
-  }
-
-  #pendingText(): string {
-    return this.decode([...this.context, ...this.#pending]).slice(this.decode(this.context).length)
-  }
-
-  #settle(text: string): string {
-    this.context = contextOf([...this.context, ...this.#pending])
-    this.#pending = []
+    const text = !this.#inherited && this.#text().endsWith('\ufffd') ? '\ufffd' : ''
+    this.#window = []
     return text
+  }
+
+  #text(): string {
+    return this.vocabulary.decode(this.#window, false)
   }
 }
