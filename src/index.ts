@@ -2,9 +2,17 @@ import type { Server } from './server/serve.js'
 import type { ServeOptions } from './server/settings.js'
 
 export { TokenductError } from './core/errors.js'
-export type { ChatMessage } from './tokenizer/chat.js'
+export type { ChatMessage, ChatOptions } from './tokenizer/chat.js'
 export type { DecodeStream, DecodeStreamOptions } from './tokenizer/decode-stream.js'
-export { type DecodeOptions, type EncodeOptions, type LoadOptions, Tokenizer } from './tokenizer/tokenizer.js'
+export {
+  type CountOptions,
+  type DecodeOptions,
+  type EncodeOptions,
+  type Encoding,
+  type LoadOptions,
+  Tokenizer,
+  type TruncateOptions,
+} from './tokenizer/tokenizer.js'
 export type { ServeOptions, Server }
 
 /** Starts a server, and resolves once its model is loaded. It installs no signal handler. */

@@ -1,3 +1,4 @@
+import { checkCount, checkFlag, checkIds, refuse } from './arguments.js'
 import { ChoiceText } from './choice-text.js'
 import type { Codec } from './codec.js'
 import { StopAutomaton } from './stop-automaton.js'
@@ -24,14 +25,19 @@ export interface DecodeStream {
 }
 
 export function createDecodeStream(codec: Codec, options: DecodeStreamOptions): DecodeStream {
+  if (![options.stop ?? []].flat().every((stop) => typeof stop === 'string')) {
+    refuse('stop', 'a string or an array of strings', options.stop)
+  }
   const { strings, specialIds } = readStops(options.stop, codec)
-  const decoder = createTokenDecoder(vocabularyOf(codec), options.promptIds ?? [], options.skipSpecialTokens ?? false)
+  const skipSpecialTokens = checkFlag(options.skipSpecialTokens, 'skipSpecialTokens', false)
+  const promptIds = checkIds(options.promptIds ?? [], 'promptIds')
+  const decoder = createTokenDecoder(vocabularyOf(codec), promptIds, skipSpecialTokens)
   const automaton = strings.length > 0 ? new StopAutomaton(strings) : undefined
   const choice = new ChoiceText(decoder, { automaton, includeStop: false, minTokens: 0 })
   let metStopId = false
   return {
     push(given) {
-      const ids = typeof given === 'number' ? [given] : given
+      const ids = typeof given === 'number' ? [checkCount(given, 'ids')] : checkIds(given, 'ids')
       let text = ''
       for (let at = 0; at < ids.length && !choice.ended; at++) {
         const id = ids[at]!

@@ -1,15 +1,32 @@
 import type { ResolveOptions } from '../hub/model-files.js'
 import { resolveModel } from '../hub/resolve-model.js'
+import { checkCount, checkFlag, checkIds, checkOptions, checkText, checkTexts, refuse } from './arguments.js'
+import { BatchEncoder } from './batch.js'
 import { ChatEncoder, type ChatMessage, type ChatOptions } from './chat.js'
 import type { Codec } from './codec.js'
 import { createDecodeStream, type DecodeStream, type DecodeStreamOptions } from './decode-stream.js'
+import { frameOf, joinIds } from './frame.js'
 import { loadCodec } from './load-codec.js'
+import { type Budget, keptOf, roomIn, truncatedIds, truncatedOffsets, truncatedText } from './truncation.js'
 
-export type LoadOptions = Omit<ResolveOptions, 'weights'>
+export interface LoadOptions extends Omit<ResolveOptions, 'weights'> {
+  /** The text of a chat template, used in place of the model's own. */
+  chatTemplate?: string | undefined
+}
 
-export interface EncodeOptions {
+export interface CountOptions {
   /** Adds what the tokenizer's post-processor does, such as a BOS. True unless told otherwise. */
   addSpecialTokens?: boolean | undefined
+}
+
+export interface TruncateOptions extends CountOptions {
+  /** Which end of a text that is too long is kept. The start, unless told otherwise. */
+  keep?: 'start' | 'end' | undefined
+}
+
+export interface EncodeOptions extends TruncateOptions {
+  /** The most ids to give. The post-processor's count toward it, and are always kept. */
+  maxTokens?: number | undefined
 }
 
 export interface DecodeOptions {
@@ -17,10 +34,21 @@ export interface DecodeOptions {
   skipSpecialTokens?: boolean | undefined
 }
 
-/** A Hugging Face tokenizer. */
+/** Id `i` stands for `text.slice(starts[i], ends[i])`. The post-processor's ids have 0 and 0. */
+export interface Encoding {
+  ids: Uint32Array
+  starts: Uint32Array
+  ends: Uint32Array
+}
+
+const addsSpecialTokens = (options: CountOptions | undefined): boolean =>
+  checkFlag(checkOptions(options).addSpecialTokens, 'addSpecialTokens', true)
+
+/** A Hugging Face tokenizer. A text is a string or UTF-8 bytes. */
 export class Tokenizer {
   readonly #codec: Codec
   readonly #chat: ChatEncoder
+  #batch: BatchEncoder | undefined
 
   private constructor(codec: Codec, chat: ChatEncoder) {
     this.#codec = codec
@@ -28,10 +56,12 @@ export class Tokenizer {
   }
 
   /** `model` is a folder, a `tokenizer.json` or a Hugging Face id. */
-  static async load(model: string, options: LoadOptions = {}): Promise<Tokenizer> {
-    const files = await resolveModel(model, { ...options, weights: false })
+  static async load(model: string, options?: LoadOptions): Promise<Tokenizer> {
+    const { chatTemplate, ...resolveOptions } = checkOptions(options)
+    if (typeof (chatTemplate ?? '') !== 'string') refuse('chatTemplate', 'a string', chatTemplate)
+    const files = await resolveModel(model, { ...resolveOptions, weights: false })
     const codec = loadCodec(files)
-    return new Tokenizer(codec, new ChatEncoder(codec, files))
+    return new Tokenizer(codec, new ChatEncoder(codec, files, chatTemplate ?? undefined))
   }
 
   get backend(): 'native' | 'js' {
@@ -43,28 +73,68 @@ export class Tokenizer {
     return this.#codec.fallbackReason
   }
 
-  /** `text` is a string or UTF-8 bytes. */
   encode(text: string | Uint8Array, options?: EncodeOptions): Uint32Array {
-    return this.#codec.encode(text, options?.addSpecialTokens ?? true)
+    const addSpecialTokens = addsSpecialTokens(options)
+    const budget = this.#budgetOf(options)
+    if (!budget) return this.#codec.encode(checkText(text), addSpecialTokens)
+    const { opening, closing } = frameOf(this.#codec, addSpecialTokens)
+    return joinIds([opening, truncatedIds(this.#codec, checkText(text), budget), closing])
   }
 
-  count(text: string | Uint8Array, options?: EncodeOptions): number {
-    return this.#codec.count(text, options?.addSpecialTokens ?? true)
+  /** Offsets count UTF-16 units in a string, and bytes in bytes. */
+  encodeWithOffsets(text: string | Uint8Array, options?: EncodeOptions): Encoding {
+    const { opening, closing } = frameOf(this.#codec, addsSpecialTokens(options))
+    const budget = this.#budgetOf(options) ?? { room: Number.POSITIVE_INFINITY, keep: 'start' }
+    const { ids, starts, ends } = truncatedOffsets(this.#codec, checkText(text), budget)
+    const framed = (own: Uint32Array) => joinIds([opening.map(() => 0), own, closing.map(() => 0)])
+    return { ids: joinIds([opening, ids, closing]), starts: framed(starts), ends: framed(ends) }
+  }
+
+  /** Encodes on all cores, off the event loop. Bytes must not change until it settles. */
+  async encodeBatch(texts: readonly (string | Uint8Array)[], options?: EncodeOptions): Promise<Uint32Array[]> {
+    const addSpecialTokens = addsSpecialTokens(options)
+    const budget = this.#budgetOf(options)
+    this.#batch ??= new BatchEncoder(this.#codec)
+    if (!budget) return this.#batch.encode(checkTexts(texts), addSpecialTokens)
+    const { opening, closing } = frameOf(this.#codec, addSpecialTokens)
+    const encoded = await this.#batch.encode(checkTexts(texts), false)
+    return encoded.map((ids) => joinIds([opening, keptOf(ids, budget), closing]))
+  }
+
+  count(text: string | Uint8Array, options?: CountOptions): number {
+    return this.#codec.count(checkText(text), addsSpecialTokens(options))
+  }
+
+  /** Cuts a text between characters, so that it encodes to at most `maxTokens` ids. Bytes give a view. */
+  truncate(text: string, maxTokens: number, options?: TruncateOptions): string
+  truncate(text: Uint8Array, maxTokens: number, options?: TruncateOptions): Uint8Array
+  truncate(text: string | Uint8Array, maxTokens: number, options?: TruncateOptions): string | Uint8Array {
+    const budget = this.#budgetOf({ ...checkOptions(options), maxTokens: checkCount(maxTokens, 'maxTokens') })
+    return truncatedText(this.#codec, checkText(text), budget!)
   }
 
   decode(ids: ArrayLike<number>, options?: DecodeOptions): string {
-    return this.#codec.decode(ids, options?.skipSpecialTokens ?? false)
+    const skipSpecialTokens = checkFlag(checkOptions(options).skipSpecialTokens, 'skipSpecialTokens', false)
+    return this.#codec.decode(checkIds(ids, 'ids'), skipSpecialTokens)
   }
 
   /** The prompt that the model's chat template makes of a conversation. */
-  encodeChat(
-    messages: readonly ChatMessage[],
-    options?: Pick<ChatOptions, 'tools' | 'addGenerationPrompt'>,
-  ): Uint32Array {
-    return this.#chat.encode(messages, options)
+  encodeChat(messages: readonly ChatMessage[], options?: ChatOptions): Uint32Array {
+    if (!Array.isArray(messages)) refuse('messages', 'an array', messages)
+    const bad = messages.findIndex((message) => typeof message !== 'object' || message === null)
+    if (bad >= 0) refuse(`messages[${bad}]`, 'an object', messages[bad])
+    return this.#chat.encode(messages, checkOptions(options))
   }
 
-  decodeStream(options: DecodeStreamOptions = {}): DecodeStream {
-    return createDecodeStream(this.#codec, options)
+  decodeStream(options?: DecodeStreamOptions): DecodeStream {
+    return createDecodeStream(this.#codec, checkOptions(options))
+  }
+
+  #budgetOf(options: EncodeOptions | undefined): Budget | undefined {
+    const { maxTokens, keep = 'start' } = checkOptions(options)
+    if (keep !== 'start' && keep !== 'end') refuse('keep', "'start' or 'end'", keep)
+    if (maxTokens === undefined || maxTokens === null) return undefined
+    const frame = frameOf(this.#codec, addsSpecialTokens(options))
+    return { room: roomIn(frame, checkCount(maxTokens, 'maxTokens')), keep }
   }
 }
