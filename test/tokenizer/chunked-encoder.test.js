@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest'
 import { ChunkedEncoder } from '../../dist/tokenizer/chunked-encoder.js'
 import { joinIds } from '../../dist/tokenizer/frame.js'
 import { ATOMS, loadWith, randomBelow, randomTexts } from './reference.js'
-import { FILES, lazily, WORDS } from './shapes.js'
+import { ALL_FILES, lazily, WORDS } from './shapes.js'
 
 const MIXED = randomTexts(250, [...ATOMS, ...WORDS, '<|endoftext|>', '</s>', '[SEP]']).join('')
 const RUNS = ['q', '=', '1', '123456789', ' ', '\n ', '\u0301\u0323', '٣', 'A', '漢', '\0', '</s>', '<|endoftext|>']
@@ -21,11 +21,11 @@ function inChunks(codec, bytes, seed) {
 const isSame = (a, b) => Buffer.from(a.buffer).equals(Buffer.from(b.buffer))
 
 for (const [name, environment] of [
-  ...Object.keys(FILES).map((name) => [name, {}]),
+  ...Object.keys(ALL_FILES).map((name) => [name, {}]),
   ['gpt2', { TOKENDUCT_NATIVE: '0' }],
 ]) {
-  describe.skipIf(!FILES[name])(`${name} ${JSON.stringify(environment)}`, () => {
-    const load = lazily(() => loadWith(environment, FILES[name]))
+  describe.skipIf(!ALL_FILES[name])(`${name} ${JSON.stringify(environment)}`, () => {
+    const load = lazily(() => loadWith(environment, ALL_FILES[name]))
 
     test('chunks give the ids of the whole, and give them early', () => {
       const bytes = Buffer.from(MIXED).map((byte, at) => (at % 997 === 0 ? 0x80 : byte))
@@ -43,10 +43,10 @@ for (const [name, environment] of [
   })
 }
 
-test.skipIf(!FILES.qwen3).for(['q', '=', '1', '\0', '漢', 'A'])('an endless run of %j is not held', (run) => {
+test.skipIf(!ALL_FILES.qwen3).for(['q', '=', '1', '\0', '漢', 'A'])('an endless run of %j is not held', (run) => {
   const codec = qwen3()
   const { ids, heldToTheEnd } = inChunks(codec, Buffer.from(run.repeat(200_000)), 3)
   expect(heldToTheEnd).toBeLessThan(ids.length / 5)
 })
 
-const qwen3 = lazily(() => loadWith({}, FILES.qwen3))
+const qwen3 = lazily(() => loadWith({}, ALL_FILES.qwen3))

@@ -6,7 +6,7 @@ import { readModelTraits } from '../../dist/tokenizer/model-traits.js'
 import { serveForTest, textOf } from '../support/echo-server.js'
 import { hubModel } from '../support/models.js'
 import { ATOMS, expectParity, loadWith, randomBelow, randomTexts, rust, temporaryFile } from './reference.js'
-import { BERT, FILES, loadOn, T5, WORDS } from './shapes.js'
+import { ALL_FILES, BERT, FILES, loadOn, T5, WORDS } from './shapes.js'
 
 const BYTES = Array.from({ length: 256 }, (_, byte) => `<0x${byte.toString(16).toUpperCase().padStart(2, '0')}>`)
 const TOKENS = ['<unk>', '<pad>', 'a', 'b', 'ab', 'a</w>', 'b</w>', '##a', '▁', '▁a', '|', '.', '\ufffd']
@@ -39,15 +39,18 @@ function expectStreamsEqualDecode(tokenizer, pickId) {
   }
 }
 
-describe.each([...Object.keys(FILES).map((name) => [name, 'default']), ['llama2', 'js']])('%s, %s', (name, backend) => {
-  test.skipIf(!FILES[name])("a stream's joined text equals decode", async () => {
-    const tokenizer = await loadOn(backend, FILES[name])
-    const real = tokenizer.encode(WORDS.join(''))
-    // Low ids are bytes and special tokens, and the highest are in no vocabulary.
-    const picks = [(below) => below(260), (below) => below(160_000), (below) => real[below(real.length)]]
-    expectStreamsEqualDecode(tokenizer, (below) => picks[below(3)](below))
-  })
-})
+describe.each([...Object.keys(ALL_FILES).map((name) => [name, 'default']), ['llama2', 'js']])(
+  '%s, %s',
+  (name, backend) => {
+    test.skipIf(!ALL_FILES[name])("a stream's joined text equals decode", async () => {
+      const tokenizer = await loadOn(backend, ALL_FILES[name])
+      const real = tokenizer.encode(WORDS.join(''))
+      // Low ids are bytes and special tokens, and the highest are in no vocabulary.
+      const picks = [(below) => below(260), (below) => below(160_000), (below) => real[below(real.length)]]
+      expectStreamsEqualDecode(tokenizer, (below) => picks[below(3)](below))
+    })
+  },
+)
 
 describe.each([
   ['BERT', FILES.bert, BERT],

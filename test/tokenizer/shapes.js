@@ -1,14 +1,14 @@
 // One tokenizer of each shape that the library and the commands must serve.
 import { vi } from 'vitest'
 import { Tokenizer } from '../../dist/index.js'
-import { familyFolder, GPT2, hubModel, ifReachable, SMOLLM2 } from '../support/models.js'
+import { FAMILIES, familyFolder, GPT2, hubModel, ifReachable, SMOLLM2 } from '../support/models.js'
 
 export const BERT = 'google-bert/bert-base-uncased'
 export const T5 = 'google-t5/t5-small'
 
-export const hubFile = async (id) => (await ifReachable(hubModel(id)))?.tokenizer
+const hubFile = async (id) => (await ifReachable(hubModel(id)))?.tokenizer
 
-export async function familyFile(name) {
+async function familyFile(name) {
   const folder = await ifReachable(familyFolder(name))
   return folder && `${folder}/tokenizer.json`
 }
@@ -21,6 +21,10 @@ export const FILES = {
   bert: await hubFile(BERT),
   t5: await hubFile(T5),
 }
+
+/** With the families whose large files only the quicker tests load. */
+export const ALL_FILES = { ...FILES }
+for (const name of FAMILIES) ALL_FILES[name] ??= await familyFile(name)
 
 export async function loadOn(backend, file) {
   if (backend === 'js') vi.stubEnv('TOKENDUCT_NATIVE', '0')
