@@ -42,8 +42,11 @@ napi_value Construct(const Call& call) {
     return call.Wrap(std::make_unique<NativeTokenizer>(std::move(tokenizer), handle, kernel));
   }
   try {
-    const auto tokenizer = std::make_shared<const core::Tokenizer>(call.Bytes(call[0]));
-    return call.Wrap(std::make_unique<NativeTokenizer>(tokenizer, core::Publish(tokenizer), kernel));
+    const auto tokenizer = std::make_shared<const core::Tokenizer>(call.Bytes(call[0]), kernel);
+    auto self = std::make_unique<NativeTokenizer>(tokenizer, core::Publish(tokenizer), kernel);
+    // A thread that attaches may only ever decode, so it alone waits for its first text.
+    self->encoder.Prepare();
+    return call.Wrap(std::move(self));
   } catch (const core::Unsupported& error) {
     return ThrowWithCode(call, "unsupported", error);
   } catch (const core::Damaged& error) {

@@ -34,6 +34,15 @@ void AppendSpelling(std::string_view bytes, std::string& out) {
   }
 }
 
+bool IsByteSpelling(std::string_view token) {
+  for (size_t at = 0; at < token.size();) {
+    const Char next = ReadChar(&token[at]);
+    if (next.code >= kByteOfCode.size() || kByteOfCode[next.code] == kNoByte) return false;
+    at += next.size;
+  }
+  return true;
+}
+
 void AppendBytesOfToken(std::string_view token, std::string& out) {
   const size_t start = out.size();
   for (size_t at = 0; at < token.size();) {

@@ -8,6 +8,8 @@ namespace tokenduct::tokenizer {
 
 void AppendSpelling(std::string_view bytes, std::string& out);
 
+bool IsByteSpelling(std::string_view token);
+
 // A token with a character outside that alphabet, as an added token may have, stands for its own UTF-8.
 void AppendBytesOfToken(std::string_view token, std::string& out);
 

@@ -14,6 +14,7 @@ bool Encoder::Encode(PaddedText text, const EncodeOptions& options, Buffer<uint3
   if (tokenizer_->length_bound().RulesOutSize(text.size(), options.limit)) return false;
   const Steps& steps = tokenizer_->steps();
   Job job{options, ids, ids.size()};
+  Prepare();
   // An earlier call may have thrown.
   pieces_.Discard();
   if (options.add_special_tokens) ids.Append(steps.opening_ids);

@@ -26,10 +26,15 @@ class Encoder {
   static constexpr size_t kMaxTextBytes = size_t{1} << 30;
 
   Encoder(std::shared_ptr<const Tokenizer> tokenizer, const Kernel& kernel)
-      : tokenizer_(std::move(tokenizer)), kernel_(kernel), pieces_(tokenizer_->model(), kernel) {}
+      : tokenizer_(std::move(tokenizer)),
+        kernel_(kernel),
+        pieces_(tokenizer_->model(), tokenizer_->whole_tokens(), kernel) {}
 
   const Tokenizer& tokenizer() const { return *tokenizer_; }
   const Kernel& kernel() const { return kernel_; }
+
+  // Does now what the first Encode() would otherwise have to.
+  void Prepare() { pieces_.Prepare(); }
 
   // Appends the text's ids. Returns false, having appended some of them, as soon as they are sure to exceed the limit.
   bool Encode(PaddedText text, const EncodeOptions& options, Buffer<uint32_t>& ids);

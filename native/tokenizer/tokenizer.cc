@@ -5,10 +5,10 @@
 
 namespace tokenduct::tokenizer {
 
-Tokenizer::Tokenizer(std::string_view json) : Tokenizer(JsonObject::Parse(json)) {}
+Tokenizer::Tokenizer(std::string_view json, const Kernel& kernel) : Tokenizer(JsonObject::Parse(json), kernel) {}
 
-Tokenizer::Tokenizer(const JsonObject& file)
-    : steps_(file), model_(file["model"].Object(), steps_.unit), decoder_(steps_) {
+Tokenizer::Tokenizer(const JsonObject& file, const Kernel& kernel)
+    : steps_(file), model_(file["model"].Object(), steps_.unit), whole_tokens_(model_, kernel), decoder_(steps_) {
   if (steps_.unit == Unit::kCharacter) seams_ = Seams(model_, steps_.splits_before_spaces);
   if (!file["added_tokens"].IsNull()) ReadAddedTokens(file["added_tokens"]);
   std::vector<AddedToken> raw, normalized;

@@ -8,6 +8,7 @@
 #include "tokenizer/added-tokens.h"
 #include "tokenizer/bpe/bpe-model.h"
 #include "tokenizer/bpe/seams.h"
+#include "tokenizer/bpe/whole-tokens.h"
 #include "tokenizer/decoder.h"
 #include "tokenizer/length-bound.h"
 #include "tokenizer/steps.h"
@@ -18,10 +19,11 @@ namespace tokenduct::tokenizer {
 class Tokenizer {
  public:
   // Throws Damaged or Unsupported.
-  explicit Tokenizer(std::string_view json);
+  explicit Tokenizer(std::string_view json, const Kernel& kernel = ScalarKernel());
 
   const Steps& steps() const { return steps_; }
   const BpeModel& model() const { return model_; }
+  const WholeTokens& whole_tokens() const { return whole_tokens_; }
   // For Unit::kCharacter.
   const Seams& seams() const { return seams_; }
   const Decoder& decoder() const { return decoder_; }
@@ -35,7 +37,7 @@ class Tokenizer {
   uint32_t IdOf(std::string_view token) const;
 
  private:
-  explicit Tokenizer(const JsonObject& file);
+  Tokenizer(const JsonObject& file, const Kernel& kernel);
 
   void ReadAddedTokens(const JsonValue& list);
   void FillDecoder();
@@ -43,6 +45,7 @@ class Tokenizer {
 
   Steps steps_;
   BpeModel model_;
+  WholeTokens whole_tokens_;
   Seams seams_;
   Decoder decoder_;
   // By content.

@@ -71,7 +71,7 @@ const TEXT_ATOMS = [...LETTERS, ' ', ' ', '  ', '\n', 'z', 'ß', '漢', '\u{10ff
 describe.each(Object.entries(FORMS))('%s', (_, form) => {
   test('added tokens with any mix of flags', async () => {
     const below = randomBelow(6)
-    const contents = ['<s>', '<s>a', 'ab', 'x y', '▁<', '\n']
+    const contents = ['<s>', '<s>a', 'ab', 'x y', '▁<', '.\n']
     for (let seed = 0; seed < 12; seed++) {
       const flags = () => ['special', 'normalized', 'single_word', 'lstrip', 'rstrip'].map((flag) => [flag, !below(2)])
       const added_tokens = contents.map((content, id) => ({ id, content, ...Object.fromEntries(flags()) }))

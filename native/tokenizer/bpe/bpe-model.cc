@@ -90,10 +90,4 @@ void BpeModel::AppendTextOf(uint32_t id, std::string& out) const {
   alphabet_.unit() == Unit::kByte ? AppendBytesOfToken(token, out) : AppendWithoutMarkers(token, " ", out);
 }
 
-uint32_t BpeModel::FindBytes(std::string_view bytes) const {
-  std::string token;
-  AppendSpelling(bytes, token);
-  return vocabulary_.Find(token);
-}
-
 }  // namespace tokenduct::tokenizer

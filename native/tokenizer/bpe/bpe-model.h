@@ -20,12 +20,10 @@ class BpeModel {
   const Vocabulary& vocabulary() const { return vocabulary_; }
   const Alphabet& alphabet() const { return alphabet_; }
   const MergeTable& merges() const { return merges_; }
+  bool ignores_merges() const { return ignore_merges_; }
 
   // Appends the text that merges to this id, as the model reads it.
   void AppendTextOf(uint32_t id, std::string& out) const;
-
-  // With `ignore_merges`, a piece that is a token is that token, whatever merging would give. Otherwise kNoId.
-  uint32_t WholePieceId(std::string_view piece) const { return ignore_merges_ ? FindBytes(piece) : kNoId; }
 
   // Tells `on_pair(position, rank)` the rank of each of a piece's first symbols with the next.
   template <typename OnPair>
@@ -40,8 +38,6 @@ class BpeModel {
   }
 
  private:
-  uint32_t FindBytes(std::string_view bytes) const;
-
   bool ignore_merges_;
   Vocabulary vocabulary_;
   Alphabet alphabet_;

@@ -13,6 +13,8 @@ namespace {
 // No pair holds kNoId, so this matches none.
 constexpr uint64_t kFreeSlot = UINT64_MAX;
 
+size_t BucketCount(size_t merge_count) { return std::bit_ceil(merge_count / 4 + 2); }
+
 // Sorts a bucket's slot values, and keeps only the highest rank of each pair.
 std::span<uint64_t> WithoutDuplicates(std::span<uint64_t> bucket) {
   std::ranges::sort(bucket, std::greater());
@@ -22,15 +24,19 @@ std::span<uint64_t> WithoutDuplicates(std::span<uint64_t> bucket) {
 
 }  // namespace
 
-MergeTable::MergeTable(const std::vector<Merge>& merges) : slot_count_(merges.size() * 5 / 4 + 16) {
+MergeTable::MergeTable(const std::vector<Merge>& merges)
+    : slot_count_(merges.size() * 5 / 4 + 16),
+      memory_(slot_count_ * sizeof(uint64_t) + merges.size() * sizeof(uint32_t) +
+              BucketCount(merges.size()) * sizeof(uint16_t)) {
   if (merges.size() >= kNoRank) throw Unsupported("models with " + std::to_string(merges.size()) + " merges");
-  merged_ids_.reserve(merges.size());
-  for (const Merge& merge : merges) {
-    merged_ids_.push_back(merge.merged);
-    if (merge.merged >= is_merged_.size()) is_merged_.resize(2 * size_t{merge.merged} + 1);
-    is_merged_[merge.merged] = true;
+  slots_ = memory_.Take<uint64_t>(slot_count_);
+  merged_ids_ = memory_.Take<uint32_t>(merges.size());
+  pilots_ = memory_.Take<uint16_t>(BucketCount(merges.size()));
+  std::ranges::transform(merges, merged_ids_.begin(), &Merge::merged);
+  for (const uint32_t id : merged_ids_) {
+    if (id >= is_merged_.size()) is_merged_.resize(2 * size_t{id} + 1);
+    is_merged_[id] = true;
   }
-  pilots_.resize(std::bit_ceil(merges.size() / 4 + 2));
   bucket_shift_ = static_cast<uint64_t>(64 - std::countr_zero(pilots_.size()));
 
   constexpr int kAttempts = 8;
@@ -61,7 +67,7 @@ bool MergeTable::TryToPlace(const std::vector<Merge>& merges) {
   }
   std::ranges::sort(buckets, std::greater(), [](auto bucket) { return bucket.size(); });
 
-  slots_.assign(slot_count_, kFreeSlot);
+  std::ranges::fill(slots_, kFreeSlot);
   const auto place = [&](std::span<uint64_t> bucket, uint16_t pilot) {
     for (size_t placed = 0; placed < bucket.size(); ++placed) {
       uint64_t& slot = slots_[SlotOf(hash_of(bucket[placed]), pilot)];

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "tokenizer/hash.h"
+#include "tokenizer/table-memory.h"
 #include "tokenizer/vocabulary.h"
 
 namespace tokenduct::tokenizer {
@@ -42,6 +44,9 @@ class MergeTable {
 
   uint32_t Rank(uint32_t left, uint32_t right) const { return StartProbe(left, right).Rank(); }
   uint32_t MergedId(uint32_t rank) const { return merged_ids_[rank]; }
+  void PrefetchMergedId(uint32_t rank) const {
+    Prefetch(merged_ids_.data() + std::min<size_t>(rank, merged_ids_.size()));
+  }
   // Whether some merge makes this id.
   bool Yields(uint32_t id) const { return id < is_merged_.size() && is_merged_[id]; }
 
@@ -57,10 +62,11 @@ class MergeTable {
   uint64_t multiplier_ = kMixA;
   uint64_t slot_count_;
   uint64_t bucket_shift_;
+  TableMemory memory_;
   // For each bucket of pairs, the value that steers them all to free slots.
-  std::vector<uint16_t> pilots_;
-  std::vector<uint64_t> slots_;
-  std::vector<uint32_t> merged_ids_;
+  std::span<uint16_t> pilots_;
+  std::span<uint64_t> slots_;
+  std::span<uint32_t> merged_ids_;
   std::vector<bool> is_merged_;
 };
 

@@ -1,33 +1,8 @@
 #include "tokenizer/bpe/piece-cache.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <new>
-
-#if defined(__linux__)
-#include <sys/mman.h>
-#endif
 
 namespace tokenduct::tokenizer {
-namespace {
-
-constexpr size_t kHugePage = 2 << 20;
-
-}  // namespace
-
-// calloc maps zero pages without touching them, so a cache that is never used takes no memory.
-PieceCache::PieceCache() : block_(std::calloc(1, sizeof(Storage) + kHugePage)) {
-  if (!block_) throw std::bad_alloc();
-  void* aligned = block_.get();
-  size_t room = sizeof(Storage) + kHugePage;
-  storage_ = static_cast<Storage*>(std::align(kHugePage, sizeof(Storage), aligned, room));
-#if defined(__linux__)
-  // Look-ups land all over the table, which small pages would turn into misses of the TLB. A refusal costs only speed.
-  madvise(storage_, sizeof(Storage), MADV_HUGEPAGE);
-#endif
-}
-
-void PieceCache::Free::operator()(void* block) const { std::free(block); }
 
 uint32_t* PieceCache::FindSpilled(const Entry& entry, std::string_view piece, uint32_t* out) const {
   const uint32_t* const ids = storage_->spill + entry.words[0];

@@ -3,12 +3,12 @@
 #include <array>
 #include <bit>
 #include <cstring>
-#include <memory>
 #include <span>
 #include <string_view>
 
 #include "tokenizer/buffer.h"
 #include "tokenizer/hash.h"
+#include "tokenizer/table-memory.h"
 
 namespace tokenduct::tokenizer {
 
@@ -22,8 +22,6 @@ class PieceCache {
   struct Key {
     uint64_t low, high;
   };
-
-  PieceCache();
 
   // Reads 16 bytes at `piece`, whatever its size.
   static Key KeyOf(const char* piece, uint32_t size) {
@@ -56,7 +54,7 @@ class PieceCache {
     return out + count;
   }
 
-  // Both arguments lie in a Buffer, whose padding is read too.
+  // Reads 16 bytes at both arguments, whatever their sizes.
   void Insert(std::string_view piece, std::span<const uint32_t> ids);
 
  private:
@@ -97,15 +95,11 @@ class PieceCache {
     uint32_t spill[kSpillWords];
   };
 
-  struct Free {
-    void operator()(void* block) const;
-  };
-
   uint32_t* FindSpilled(const Entry& entry, std::string_view piece, uint32_t* out) const;
   void DropSpilled();
 
-  std::unique_ptr<void, Free> block_;
-  Storage* storage_;
+  TableMemory memory_{sizeof(Storage)};
+  Storage* storage_ = memory_.Take<Storage>(1).data();
   size_t spill_used_ = 0;
 };
 

@@ -2,6 +2,21 @@
 
 namespace tokenduct::tokenizer {
 
+void PieceEncoder::Prepare() {
+  if (std::exchange(is_prepared_, true)) return;
+  constexpr size_t kAhead = 16;
+  const auto tokens = whole_tokens_.merged();
+  // Low ids are the frequent tokens. They go in last, so they are the ones that a full line keeps.
+  for (size_t i = tokens.size(); i-- > 0;) {
+    if (i >= kAhead) {
+      const PaddedText later = whole_tokens_.TextOf(tokens[i - kAhead]);
+      cache_.PrefetchLine(PieceCache::LineOf(PieceCache::KeyOf(later.data(), tokens[i - kAhead].size)));
+    }
+    const uint32_t padded_ids[4] = {tokens[i].id};
+    cache_.Insert(whole_tokens_.TextOf(tokens[i]), {padded_ids, 1});
+  }
+}
+
 void PieceEncoder::Encode(PaddedText text, const PieceBatch& batch, Buffer<uint32_t>& ids) {
   const uint32_t count = batch.count;
   PieceCache::Key keys[PieceBatch::kCapacity];
@@ -48,10 +63,9 @@ void PieceEncoder::Discard() {
 }
 
 void PieceEncoder::MergeJobs() {
-  short_jobs_.narrow.clear();
-  short_jobs_.wide.clear();
+  short_jobs_.Clear();
   for (MergeJob& job : jobs_) {
-    if (const uint32_t id = model_.WholePieceId(job.piece); id != kNoId) {
+    if (const uint32_t id = whole_tokens_.FindUnmerged(job.piece); id != kNoId) {
       job.ids[job.id_count++] = id;
       continue;
     }

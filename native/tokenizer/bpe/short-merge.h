@@ -33,8 +33,9 @@ class ShortMerge {
   }
 
   // Returns whether there is a merge left to make.
-  bool Choose() {
+  bool Choose(const MergeTable& merges) {
     chosen_ = Simd::template Lowest<kWidth>(candidates_);
+    merges.PrefetchMergedId(chosen_ / kMaxShortPiece);
     return chosen_ < kNoCandidate;
   }
 
@@ -106,7 +107,7 @@ void MergeInTurns(const BpeModel& model, std::span<MergeJob* const> jobs) {
       const size_t before = std::exchange(count, 0);
       for (size_t i = 0; i < before; ++i) {
         active[count] = active[i];
-        count += active[i]->Choose();
+        count += active[i]->Choose(model.merges());
       }
       for (size_t i = 0; i < count; ++i) active[i]->Apply(model.merges());
       for (size_t i = 0; i < count; ++i) active[i]->RankNewPairs();
@@ -117,16 +118,25 @@ void MergeInTurns(const BpeModel& model, std::span<MergeJob* const> jobs) {
 
 // Jobs by the width that they need: most pieces are short, and the search for the lowest rank costs by width.
 struct ShortJobs {
-  static constexpr uint32_t kNarrow = 16;
+  static constexpr uint32_t kNarrow = 16, kMiddle = 32;
 
-  std::vector<MergeJob*> narrow, wide;
+  std::vector<MergeJob*> narrow, middle, wide;
 
-  void Add(MergeJob& job) { (job.id_count <= kNarrow ? narrow : wide).push_back(&job); }
+  void Add(MergeJob& job) {
+    (job.id_count <= kNarrow ? narrow : job.id_count <= kMiddle ? middle : wide).push_back(&job);
+  }
+
+  void Clear() {
+    narrow.clear();
+    middle.clear();
+    wide.clear();
+  }
 };
 
 template <typename Simd>
 void MergeShort(const BpeModel& model, const ShortJobs& jobs) {
   MergeInTurns<ShortJobs::kNarrow, Simd>(model, jobs.narrow);
+  MergeInTurns<ShortJobs::kMiddle, Simd>(model, jobs.middle);
   MergeInTurns<kMaxShortPiece, Simd>(model, jobs.wide);
 }
 

@@ -1,0 +1,50 @@
+#include "tokenizer/bpe/whole-tokens.h"
+
+#include "tokenizer/byte-level.h"
+
+namespace tokenduct::tokenizer {
+namespace {
+
+constexpr size_t kGroupSize = 128;
+
+}  // namespace
+
+WholeTokens::WholeTokens(const BpeModel& model, const Kernel& kernel) {
+  std::vector<Token> tokens;
+  std::string text;
+  for (uint32_t id = 0; id < model.vocabulary().id_limit(); ++id) {
+    text.clear();
+    model.AppendTextOf(id, text);
+    // A piece is whole characters, and the reference looks it up by its byte-level spelling.
+    if (text.empty() || ValidPrefixSize(text) != text.size()) continue;
+    if (model.ignores_merges() && !IsByteSpelling(model.vocabulary().Token(id))) continue;
+    tokens.push_back({id, static_cast<uint32_t>(text_.size()), static_cast<uint32_t>(text.size())});
+    text_.Append(text);
+  }
+  merged_.reserve(tokens.size());
+  for (size_t first = 0; first < tokens.size(); first += kGroupSize) {
+    Sort(std::span(tokens).subspan(first, std::min(kGroupSize, tokens.size() - first)), model, kernel);
+  }
+}
+
+void WholeTokens::Sort(std::span<const Token> tokens, const BpeModel& model, const Kernel& kernel) {
+  uint32_t ids[kGroupSize][kMaxShortPiece];
+  MergeJob jobs[kGroupSize];
+  ShortJobs short_jobs;
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    jobs[i] = {TextOf(tokens[i]), ids[i], 0};
+    if (tokens[i].size <= kMaxShortPiece) jobs[i].id_count = model.alphabet().Spell(jobs[i].piece, ids[i]);
+    if (jobs[i].id_count > 1) short_jobs.Add(jobs[i]);
+  }
+  kernel.merge_short(model, short_jobs);
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    if (jobs[i].id_count == 1 && ids[i][0] == tokens[i].id) {
+      merged_.push_back(tokens[i]);
+    } else if (model.ignores_merges()) {
+      unmerged_.emplace(jobs[i].piece, tokens[i].id);
+      may_be_unmerged_.set(FilterBitOf(jobs[i].piece));
+    }
+  }
+}
+
+}  // namespace tokenduct::tokenizer
