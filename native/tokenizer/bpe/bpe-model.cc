@@ -75,9 +75,12 @@ BpeModel::BpeModel(const JsonObject& model, Unit unit)
     : ignore_merges_(RequirePlainBpe(model)["ignore_merges"].Bool(false)),
       vocabulary_(model["vocab"]),
       alphabet_(unit, model, vocabulary_),
-      merges_(RequireLiteral(ReadMerges(model["merges"], vocabulary_), vocabulary_, alphabet_)),
+      merge_list_(RequireLiteral(ReadMerges(model["merges"], vocabulary_), vocabulary_, alphabet_)),
+      merges_(merge_list_),
       byte_pair_ranks_(256 * 256, kNoRank) {
   if (ignore_merges_ && unit == Unit::kCharacter) throw Unsupported("ignore_merges outside byte-level vocabularies");
+  if (unit == Unit::kByte) head_start_ = HeadStart(merge_list_, merges_, vocabulary_, alphabet_);
+  merge_list_ = std::vector<Merge>();
   for (size_t pair = 0; pair < byte_pair_ranks_.size(); ++pair) {
     const uint32_t left = alphabet_.IdOfByte(static_cast<uint8_t>(pair >> 8));
     const uint32_t right = alphabet_.IdOfByte(static_cast<uint8_t>(pair));

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tokenizer/bpe/alphabet.h"
+#include "tokenizer/bpe/head-start.h"
 #include "tokenizer/bpe/merge-table.h"
 #include "tokenizer/json/value.h"
 #include "tokenizer/vocabulary.h"
@@ -25,6 +26,11 @@ class BpeModel {
   // Appends the text that merges to this id, as the model reads it.
   void AppendTextOf(uint32_t id, std::string& out) const;
 
+  // Writes the ids that merging starts from, at most one for each byte, and returns their count.
+  uint32_t FirstSymbols(std::string_view piece, uint32_t* ids) const {
+    return alphabet_.unit() == Unit::kByte ? head_start_.Spell(alphabet_, piece, ids) : alphabet_.Spell(piece, ids);
+  }
+
   // Tells `on_pair(position, rank)` the rank of each of a piece's first symbols with the next.
   template <typename OnPair>
   void RankPairs(std::string_view piece, std::span<const uint32_t> ids, OnPair on_pair) const {
@@ -41,7 +47,10 @@ class BpeModel {
   bool ignore_merges_;
   Vocabulary vocabulary_;
   Alphabet alphabet_;
+  // Held only until the tables below are built from it.
+  std::vector<Merge> merge_list_;
   MergeTable merges_;
+  HeadStart head_start_;
   std::vector<uint32_t> byte_pair_ranks_;
 };
 

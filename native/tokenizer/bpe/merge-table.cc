@@ -27,17 +27,17 @@ std::span<uint64_t> WithoutDuplicates(std::span<uint64_t> bucket) {
 MergeTable::MergeTable(const std::vector<Merge>& merges)
     : slot_count_(merges.size() * 5 / 4 + 16),
       memory_(slot_count_ * sizeof(uint64_t) + merges.size() * sizeof(uint32_t) +
-              BucketCount(merges.size()) * sizeof(uint16_t)) {
+              BucketCount(merges.size()) * sizeof(Bucket)) {
   if (merges.size() >= kNoRank) throw Unsupported("models with " + std::to_string(merges.size()) + " merges");
   slots_ = memory_.Take<uint64_t>(slot_count_);
   merged_ids_ = memory_.Take<uint32_t>(merges.size());
-  pilots_ = memory_.Take<uint16_t>(BucketCount(merges.size()));
+  buckets_ = memory_.Take<Bucket>(BucketCount(merges.size()));
   std::ranges::transform(merges, merged_ids_.begin(), &Merge::merged);
   for (const uint32_t id : merged_ids_) {
     if (id >= is_merged_.size()) is_merged_.resize(2 * size_t{id} + 1);
     is_merged_[id] = true;
   }
-  bucket_shift_ = static_cast<uint64_t>(64 - std::countr_zero(pilots_.size()));
+  bucket_shift_ = static_cast<uint64_t>(64 - std::countr_zero(buckets_.size()));
 
   constexpr int kAttempts = 8;
   for (int attempt = 0; attempt < kAttempts; ++attempt, multiplier_ *= kMixB) {
@@ -51,7 +51,7 @@ bool MergeTable::TryToPlace(const std::vector<Merge>& merges) {
   const auto value_of = [&](size_t rank) { return KeyOf(merges[rank].left, merges[rank].right) << kRankBits | rank; };
 
   // A counting sort by bucket, after which `starts[b]` is where bucket b begins.
-  std::vector<uint32_t> starts(pilots_.size() + 1);
+  std::vector<uint32_t> starts(buckets_.size() + 1);
   for (size_t rank = 0; rank < merges.size(); ++rank) ++starts[BucketOf(hash_of(value_of(rank)))];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   std::vector<uint64_t> values(merges.size());
@@ -61,7 +61,7 @@ bool MergeTable::TryToPlace(const std::vector<Merge>& merges) {
 
   // The largest buckets are the hardest to place, so they go while the table is empty.
   std::vector<std::span<uint64_t>> buckets;
-  for (size_t i = 0; i < pilots_.size(); ++i) {
+  for (size_t i = 0; i < buckets_.size(); ++i) {
     if (starts[i] == starts[i + 1]) continue;
     buckets.push_back(WithoutDuplicates({values.data() + starts[i], values.data() + starts[i + 1]}));
   }
@@ -84,7 +84,8 @@ bool MergeTable::TryToPlace(const std::vector<Merge>& merges) {
     while (!place(bucket, pilot)) {
       if (++pilot == 0) return false;
     }
-    pilots_[BucketOf(hash_of(bucket[0]))] = pilot;
+    Bucket& placed = buckets_[BucketOf(hash_of(bucket[0]))] = {pilot, 0};
+    for (const uint64_t value : bucket) placed.filter |= static_cast<uint16_t>(1u << FilterBitOf(hash_of(value)));
   }
   return true;
 }

@@ -37,7 +37,10 @@ class MergeTable {
   Probe StartProbe(uint32_t left, uint32_t right) const {
     const uint64_t key = KeyOf(left, right);
     const uint64_t hash = key * multiplier_;
-    const uint64_t* const slot = &slots_[SlotOf(hash, pilots_[BucketOf(hash)])];
+    const Bucket bucket = buckets_[BucketOf(hash)];
+    // A pair that the filter refuses is in no slot, so any slot will do, and the first is always in the CPU's cache.
+    const size_t passes = bucket.filter >> FilterBitOf(hash) & 1;
+    const uint64_t* const slot = &slots_[SlotOf(hash, bucket.pilot) & (0 - passes)];
     Prefetch(slot);
     return {slot, key << kRankBits};
   }
@@ -51,6 +54,14 @@ class MergeTable {
   bool Yields(uint32_t id) const { return id < is_merged_.size() && is_merged_[id]; }
 
  private:
+  struct Bucket {
+    // Steers all the bucket's pairs to free slots.
+    uint16_t pilot;
+    // One bit for each of its pairs.
+    uint16_t filter;
+  };
+
+  static uint32_t FilterBitOf(uint64_t hash) { return hash >> 36 & 15; }
   static uint64_t KeyOf(uint32_t left, uint32_t right) { return uint64_t{left} << kIdBits | right; }
   size_t BucketOf(uint64_t hash) const { return hash >> bucket_shift_; }
   size_t SlotOf(uint64_t hash, uint16_t pilot) const {
@@ -63,8 +74,7 @@ class MergeTable {
   uint64_t slot_count_;
   uint64_t bucket_shift_;
   TableMemory memory_;
-  // For each bucket of pairs, the value that steers them all to free slots.
-  std::span<uint16_t> pilots_;
+  std::span<Bucket> buckets_;
   std::span<uint64_t> slots_;
   std::span<uint32_t> merged_ids_;
   std::vector<bool> is_merged_;

@@ -17,6 +17,7 @@ namespace tokenduct::tokenizer {
 class PieceCache {
  public:
   static constexpr uint32_t kMaxPieceSize = 255;
+  static constexpr uint32_t kMaxKeyBytes = 15;
 
   // The top byte is the piece's size. Below it lies the piece itself or, if that is too long, its hash.
   struct Key {
@@ -37,6 +38,13 @@ class PieceCache {
   }
 
   void PrefetchLine(uint32_t line) const { Prefetch(&storage_->lines[line]); }
+
+  // For a piece of over kMaxKeyBytes.
+  void PrefetchSpilled(Key key, uint32_t line) const {
+    const Entry* const entries = storage_->lines[line].entries;
+    const Entry& entry = entries[entries[0].Differs(key)];
+    Prefetch(storage_->spill + (entry.Differs(key) ? 0 : entry.words[0]));
+  }
 
   // Writes the piece's ids and returns their end, or null for a piece that is not held. It may write four ids too many.
   uint32_t* Find(Key key, uint32_t line, std::string_view piece, uint32_t* out) const {
@@ -60,7 +68,6 @@ class PieceCache {
  private:
   static_assert(std::endian::native == std::endian::little, "keys mask the low bytes of a word");
 
-  static constexpr uint32_t kMaxKeyBytes = 15;
   // No piece has size 0, and an empty entry is all zeros.
   static constexpr Key kNeverHeld = {1, 0};
   static constexpr int kLineBits = 17;

@@ -21,12 +21,17 @@ void PieceEncoder::Encode(PaddedText text, const PieceBatch& batch, Buffer<uint3
   const uint32_t count = batch.count;
   PieceCache::Key keys[PieceBatch::kCapacity];
   uint32_t lines[PieceBatch::kCapacity];
+  uint32_t long_pieces[PieceBatch::kCapacity];
+  uint32_t long_count = 0;
   // The first pass asks for every line, so that the second finds them loaded.
   for (uint32_t i = 0; i < count; ++i) {
     keys[i] = PieceCache::KeyOf(text.data() + batch.bounds[i], batch.bounds[i + 1] - batch.bounds[i]);
     lines[i] = PieceCache::LineOf(keys[i]);
     cache_.PrefetchLine(lines[i]);
+    if (batch.bounds[i + 1] - batch.bounds[i] > PieceCache::kMaxKeyBytes) long_pieces[long_count++] = i;
   }
+  // A long piece lies outside its line, which is a second wait.
+  for (uint32_t i = 0; i < long_count; ++i) cache_.PrefetchSpilled(keys[long_pieces[i]], lines[long_pieces[i]]);
   uint32_t* out = ids.Reserve(batch.bounds[count]);
   for (uint32_t i = 0; i < count; ++i) {
     const std::string_view piece(text.data() + batch.bounds[i], batch.bounds[i + 1] - batch.bounds[i]);
@@ -40,7 +45,7 @@ void PieceEncoder::Encode(PaddedText text, const PieceBatch& batch, Buffer<uint3
   }
   ids.EndAt(out);
   // A piece that recurs before its first miss is settled misses again, so the wait is bounded.
-  constexpr size_t kEnoughGaps = 48, kMostWaitingIds = 4096;
+  constexpr size_t kEnoughGaps = 64, kMostWaitingIds = 4096;
   if (gaps_.size() >= kEnoughGaps || (!gaps_.empty() && ids.size() - gaps_[0].start > kMostWaitingIds)) Settle(ids);
 }
 
@@ -69,7 +74,7 @@ void PieceEncoder::MergeJobs() {
       job.ids[job.id_count++] = id;
       continue;
     }
-    job.id_count = model_.alphabet().Spell(job.piece, job.ids);
+    job.id_count = model_.FirstSymbols(job.piece, job.ids);
     if (job.id_count > kMaxShortPiece) {
       long_merger_.Run(model_, job);
     } else if (job.id_count > 1) {

@@ -20,13 +20,34 @@ struct MergeJob {
   uint32_t id_count;
 };
 
-// One piece of at most kWidth symbols, part way through its merges.
-template <uint32_t kWidth, typename Simd>
+// Most pieces are narrow, and the search for the lowest rank costs by width.
+inline constexpr uint32_t kNarrowPiece = 16;
+
+// The narrow jobs are kept together, so that the branch on a job's width is predictable.
+struct ShortJobs {
+  std::vector<MergeJob*> all;
+  size_t narrow_count = 0;
+
+  void Add(MergeJob& job) {
+    all.push_back(&job);
+    if (job.id_count <= kNarrowPiece) std::swap(all[narrow_count++], all.back());
+  }
+
+  void Clear() {
+    all.clear();
+    narrow_count = 0;
+  }
+};
+
+// One piece, part way through its merges.
+template <typename Simd>
 class ShortMerge {
  public:
   void Start(const BpeModel& model, MergeJob& job) {
     job_ = &job;
-    std::fill_n(candidates_, kWidth, kNoCandidate);
+    is_narrow_ = job.id_count <= kNarrowPiece;
+    std::fill_n(candidates_, kNarrowPiece, kNoCandidate);
+    if (!is_narrow_) std::fill_n(candidates_ + kNarrowPiece, kMaxShortPiece - kNarrowPiece, kNoCandidate);
     model.RankPairs(job.piece, {job.ids, job.id_count},
                     [this](uint32_t at, uint32_t rank) { candidates_[at] = CandidateOf(rank, at); });
     live_ = ~uint64_t{0} >> (64 - job.id_count);
@@ -34,7 +55,8 @@ class ShortMerge {
 
   // Returns whether there is a merge left to make.
   bool Choose(const MergeTable& merges) {
-    chosen_ = Simd::template Lowest<kWidth>(candidates_);
+    chosen_ = is_narrow_ ? Simd::template Lowest<kNarrowPiece>(candidates_)
+                         : Simd::template Lowest<kMaxShortPiece>(candidates_);
     merges.PrefetchMergedId(chosen_ / kMaxShortPiece);
     return chosen_ < kNoCandidate;
   }
@@ -79,10 +101,11 @@ class ShortMerge {
   static constexpr uint32_t CandidateOf(uint32_t rank, uint32_t at) { return rank * kMaxShortPiece + at; }
   static constexpr uint32_t kNoCandidate = kNoRank * kMaxShortPiece;
 
-  alignas(32) uint32_t candidates_[kWidth];
+  alignas(32) uint32_t candidates_[kMaxShortPiece];
   // Bit i is set while a symbol starts at position i.
   uint64_t live_;
   MergeJob* job_;
+  bool is_narrow_;
   uint32_t chosen_;
   // From Apply() to RankNewPairs().
   MergeTable::Probe left_, right_;
@@ -92,11 +115,12 @@ class ShortMerge {
 
 // Each merge waits on table look-ups that depend on the merge before. So the pieces take turns, one merge each, and
 // the CPU overlaps their waits.
-template <uint32_t kWidth, typename Simd>
-void MergeInTurns(const BpeModel& model, std::span<MergeJob* const> jobs) {
-  constexpr size_t kGroupSize = 32;
-  ShortMerge<kWidth, Simd> group[kGroupSize];
-  ShortMerge<kWidth, Simd>* active[kGroupSize];
+template <typename Simd>
+void MergeShort(const BpeModel& model, const ShortJobs& short_jobs) {
+  const std::span<MergeJob* const> jobs = short_jobs.all;
+  constexpr size_t kGroupSize = 48;
+  ShortMerge<Simd> group[kGroupSize];
+  ShortMerge<Simd>* active[kGroupSize];
   for (size_t first = 0; first < jobs.size(); first += kGroupSize) {
     const size_t size = std::min(kGroupSize, jobs.size() - first);
     for (size_t i = 0; i < size; ++i) {
@@ -114,30 +138,6 @@ void MergeInTurns(const BpeModel& model, std::span<MergeJob* const> jobs) {
     }
     for (size_t i = 0; i < size; ++i) group[i].Finish();
   }
-}
-
-// Jobs by the width that they need: most pieces are short, and the search for the lowest rank costs by width.
-struct ShortJobs {
-  static constexpr uint32_t kNarrow = 16, kMiddle = 32;
-
-  std::vector<MergeJob*> narrow, middle, wide;
-
-  void Add(MergeJob& job) {
-    (job.id_count <= kNarrow ? narrow : job.id_count <= kMiddle ? middle : wide).push_back(&job);
-  }
-
-  void Clear() {
-    narrow.clear();
-    middle.clear();
-    wide.clear();
-  }
-};
-
-template <typename Simd>
-void MergeShort(const BpeModel& model, const ShortJobs& jobs) {
-  MergeInTurns<ShortJobs::kNarrow, Simd>(model, jobs.narrow);
-  MergeInTurns<ShortJobs::kMiddle, Simd>(model, jobs.middle);
-  MergeInTurns<kMaxShortPiece, Simd>(model, jobs.wide);
 }
 
 }  // namespace tokenduct::tokenizer

@@ -33,7 +33,7 @@ void WholeTokens::Sort(std::span<const Token> tokens, const BpeModel& model, con
   ShortJobs short_jobs;
   for (size_t i = 0; i < tokens.size(); ++i) {
     jobs[i] = {TextOf(tokens[i]), ids[i], 0};
-    if (tokens[i].size <= kMaxShortPiece) jobs[i].id_count = model.alphabet().Spell(jobs[i].piece, ids[i]);
+    if (tokens[i].size <= kMaxShortPiece) jobs[i].id_count = model.FirstSymbols(jobs[i].piece, ids[i]);
     if (jobs[i].id_count > 1) short_jobs.Add(jobs[i]);
   }
   kernel.merge_short(model, short_jobs);

@@ -1,6 +1,7 @@
 #include "tokenizer/unicode/nfc.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 #include <vector>
 
@@ -87,12 +88,39 @@ void Compose(std::vector<Part>& parts) {
 // Nothing before such a character can affect it or anything after it.
 bool IsBoundary(CharInfo info) { return !info.nfc_may_change() && !info.is_non_starter(); }
 
+// 1 for the first bytes of characters that are not boundaries. Most scripts have no such byte.
+const std::array<uint8_t, 256>& SuspectLeads() {
+  static const auto leads = [] {
+    std::array<uint8_t, 256> found{};
+    std::fill(found.begin() + 0xf0, found.end(), 1);
+    const CharInfo* const info = CharInfoTable();
+    for (char32_t code = 0x80; code < 0x10000; ++code) {
+      if (!IsBoundary(info[code])) found[code < 0x800 ? 0xc0 | code >> 6 : 0xe0 | code >> 12] = 1;
+    }
+    return found;
+  }();
+  return leads;
+}
+
+// The first byte that SuspectLeads() lists, or `end`.
+const char* SkipInnocent(const char* at, const char* end, const uint8_t* leads) {
+  for (; end - at >= 16; at += 16) {
+    if (((LoadWord(at) | LoadWord(at + 8)) & 0x8080808080808080) == 0) continue;
+    uint8_t found = 0;
+    for (int i = 0; i < 16; ++i) found |= leads[ByteAt(at + i)];
+    if (found) break;
+  }
+  while (at < end && !leads[ByteAt(at)]) ++at;
+  return at;
+}
+
 // The first character that NFC might change or move, or `end`. A mark that composes with nothing and stands alone is
 // passed over, which keeps Indic and Thai text on the quick path.
 const char* FindSuspect(const char* at, const char* end, const CharInfo* info) {
+  const uint8_t* const leads = SuspectLeads().data();
   while (at < end) {
-    if (ByteAt(at) < 0x80) {
-      at = SkipAscii(at, end);
+    if (!leads[ByteAt(at)]) {
+      at = SkipInnocent(at, end, leads);
       continue;
     }
     const Char current = ReadChar(at);
