@@ -1,73 +1,135 @@
-// Encoding speed in MB per CPU second: one pass over unseen text, in 4 KB calls, from a string to ids.
+// Our tokenizer beside its peers, in MB per CPU second: one pass over unseen text on one core, from strings to ids.
 import assert from 'node:assert/strict'
+import { execFileSync } from 'node:child_process'
 import fs from 'node:fs'
-import { createRequire } from 'node:module'
 import os from 'node:os'
-import { Tokenizer as JsTokenizer } from '@huggingface/tokenizers'
-import { Tokenizer } from '../dist/index.js'
-import { familyFolder, GPT2, hubModel, SMOLLM2 } from '../test/support/models.js'
+import path from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { FAMILIES, familyFolder } from '../test/support/models.js'
 import { CORPUS_NAMES, readCorpus } from './support/corpus.js'
+import { CONTENDERS, runJobs } from './support/encoders/contenders.js'
 
-process.env.TOKENIZERS_PARALLELISM = 'false'
-const rust = createRequire(import.meta.url)('tokenizers')
+const REFERENCE = 'tokenizers'
+/** The one family that every peer serves. */
+const COMMON_FAMILY = 'gptoss'
+/** A pass stops after this many seconds. The reference is only there to check ids and give a scale. */
+const budgetOf = (name) => (name === REFERENCE ? 0.15 : 0.6)
+/** Each figure is the best of this many passes, each by a freshly loaded tokenizer. */
+const PASSES = Number(process.env.BENCH_PASSES ?? 1)
+const JOB_TIMEOUT_MS = 15_000
 
-/** The peers are too slow for a whole corpus, so they take this many documents, evenly spread over it. */
-const PEER_DOCUMENTS = 150
+const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'tokenduct-bench-'))
+process.on('exit', () => fs.rmSync(folder, { recursive: true }))
 
-/** Each gives a fresh `documents => ids`, whose caches are empty. */
-const PEERS = {
-  'tokenizers (Rust)'(file) {
-    const tokenizer = rust.Tokenizer.fromFile(file)
-    return async (documents) => {
-      const ids = []
-      for (const text of documents) ids.push((await tokenizer.encode(text, null, { addSpecialTokens: false })).getIds())
-      return ids
+function workload(label, texts) {
+  const file = path.join(folder, `${fs.readdirSync(folder).length}.json`)
+  fs.writeFileSync(file, JSON.stringify(texts))
+  return { label, file, sizes: texts.map((text) => Buffer.byteLength(text)) }
+}
+
+const sum = (numbers) => numbers.reduce((total, number) => total + number, 0)
+const rounded = (number) => Number(number.toPrecision(number < 100 ? 2 : 3))
+
+/** The best figures of each workload. */
+function measure(name, file, workloads) {
+  const jobs = workloads.flatMap(({ file, decode }) => Array(PASSES).fill({ file, decode, budget: budgetOf(name) }))
+  const results = runJobs(name, file, jobs, JOB_TIMEOUT_MS * jobs.length)
+  return workloads.map(({ sizes }, index) => {
+    const passes = results.slice(index * PASSES, (index + 1) * PASSES)
+    const best = (field) => Math.max(...passes.map((pass) => sum(sizes.slice(0, pass.sums.length)) / pass[field] / 1e6))
+    return { ...passes[0], encodeRate: best('seconds'), decodeRate: best('decodeSeconds') }
+  })
+}
+
+/** For each workload, the results by contender. Fails when our ids are not the reference's. */
+function compare(family, workloads) {
+  const rows = workloads.map(() => ({}))
+  for (const [name, { families = FAMILIES }] of Object.entries(CONTENDERS)) {
+    if (!families.includes(family)) continue
+    try {
+      for (const [index, result] of measure(name, files[family], workloads).entries()) rows[index][name] = result
+    } catch (error) {
+      if (name === 'tokenduct' || name === REFERENCE) throw error
+      const reason = error.code ?? String(error.stderr).trim().split('\n').at(-1)
+      console.log(`${name} gave no result for ${family}, ${workloads.map(({ label }) => label).join(', ')}: ${reason}`)
     }
-  },
-  '@huggingface/tokenizers'(file) {
-    const tokenizer = new JsTokenizer(JSON.parse(fs.readFileSync(file, 'utf8')), {})
-    return (documents) => documents.map((text) => tokenizer.encode(text, { add_special_tokens: false }).ids)
-  },
-}
-
-async function measure(encodeAll, documents) {
-  const bytes = documents.reduce((sum, text) => sum + Buffer.byteLength(text), 0)
-  globalThis.gc?.()
-  // The collector's threads go on sweeping for a moment, and their time would count as ours.
-  await new Promise((resolve) => setTimeout(resolve, 100))
-  const start = process.cpuUsage()
-  const ids = await encodeAll(documents)
-  const { user, system } = process.cpuUsage(start)
-  return { ids, rate: bytes / (user + system) }
-}
-
-async function compare(file, documents) {
-  const tokenizer = await Tokenizer.load(file)
-  const ours = await measure((all) => all.map((text) => tokenizer.encode(text, { addSpecialTokens: false })), documents)
-  const stride = Math.ceil(documents.length / PEER_DOCUMENTS)
-  const sample = (items) => items.filter((_, index) => index % stride === 0)
-  const row = { tokenduct: Math.round(ours.rate) }
-  const rates = []
-  for (const [name, load] of Object.entries(PEERS)) {
-    const theirs = await measure(load(file), sample(documents))
-    const same = sample(ours.ids).every((ids, index) => ids.join() === theirs.ids[index].join())
-    assert(same, `our ids differ from those of ${name} for ${file}`)
-    row[name] = Number(theirs.rate.toFixed(1))
-    rates.push(theirs.rate)
   }
-  return { ...row, 'times Rust': Math.round(ours.rate / rates[0]) }
+  for (const [index, row] of rows.entries()) {
+    const ours = row.tokenduct.sums
+    for (const [name, { sums }] of Object.entries(row)) {
+      const differing = sums.slice(0, ours.length).filter((checksum, text) => checksum !== ours[text]).length
+      const finding = `${name}'s ids differ from ours on ${differing} of ${sums.length} texts (${family}, ${workloads[index].label})`
+      assert(name !== REFERENCE || differing === 0, finding)
+      if (differing > 0) console.log(finding)
+    }
+  }
+  return rows
 }
 
-const files = {
-  'GPT-2': (await hubModel(GPT2)).tokenizer,
-  SmolLM2: (await hubModel(SMOLLM2)).tokenizer,
-  'Qwen 3': `${await familyFolder('qwen3')}/tokenizer.json`,
+function lead(row, field) {
+  const { tokenduct, ...peers } = row
+  return tokenduct[field] / Math.max(...Object.values(peers).map((result) => result[field]))
 }
-console.log(`Encoding, in MB per CPU second (${os.cpus()[0]?.model}, Node ${process.versions.node})`)
-const rows = {}
-for (const corpus of CORPUS_NAMES) {
-  const documents = readCorpus(corpus)
-  for (const [model, file] of Object.entries(files)) rows[`${model}, ${corpus}`] = await compare(file, documents)
+
+function printRates(title, rows, field = 'encodeRate') {
+  const cells = (row) => Object.fromEntries(Object.entries(row).map(([name, result]) => [name, rounded(result[field])]))
+  const table = Object.entries(rows).map(([label, row]) => [label, { ...cells(row), lead: rounded(lead(row, field)) }])
+  console.log(`\n${title}`)
+  console.table(Object.fromEntries(table), [...Object.keys(CONTENDERS), 'lead'])
 }
-console.table(rows)
-console.log('The ids were equal on every document that the peers encoded.')
+
+function workerMegabytes(file, texts) {
+  const script = fileURLToPath(new URL('support/encoders/worker-memory.js', import.meta.url))
+  return rounded(Number(execFileSync(process.execPath, ['--expose-gc', script, file, texts.file])) / 1e6)
+}
+
+const files = {}
+for (const family of FAMILIES) files[family] = `${await familyFolder(family)}/tokenizer.json`
+console.log(
+  `MB per CPU second on ${os.cpus()[0]?.model}, Node ${process.versions.node}. "lead" is us over the fastest peer.`,
+)
+
+const [encoding, decoding, loading] = [{}, {}, {}]
+const documents = CORPUS_NAMES.map((name) => workload(name, readCorpus(name)))
+for (const family of FAMILIES) {
+  const corpora = documents.map((corpus) => ({ ...corpus, decode: family === COMMON_FAMILY }))
+  const rows = compare(family, corpora)
+  for (const [index, { label, decode }] of corpora.entries()) {
+    encoding[`${family}, ${label}`] = rows[index]
+    if (!decode) continue
+    for (const [name, result] of Object.entries(rows[index])) assert(result.decodesRight, `${name} misdecoded ${label}`)
+    decoding[label] = rows[index]
+  }
+  const loadTime = (name) => Math.round(1000 * Math.min(...rows.map((row) => row[name].loadSeconds)))
+  loading[family] = {
+    'tokenduct, ms': loadTime('tokenduct'),
+    [`${REFERENCE}, ms`]: loadTime(REFERENCE),
+    'a further worker, MB': workerMegabytes(files[family], corpora[1]),
+  }
+}
+printRates('Encoding in 4 KB calls', encoding)
+const leads = Object.values(encoding).map((row) => lead(row, 'encodeRate'))
+const mean = Math.exp(sum(leads.map(Math.log)) / leads.length)
+console.log(`The lead's geometric mean is ${mean.toFixed(2)}, and its lowest value ${Math.min(...leads).toFixed(2)}.`)
+printRates(`Decoding to 4 KB strings (${COMMON_FAMILY})`, decoding, 'decodeRate')
+console.log('\nLoading')
+console.table(loading)
+
+function printWorkloads(title, workloads) {
+  const rows = compare(COMMON_FAMILY, workloads)
+  printRates(
+    `${title} (${COMMON_FAMILY})`,
+    Object.fromEntries(workloads.map(({ label }, index) => [label, rows[index]])),
+  )
+}
+
+printWorkloads('Encoding prose in other sizes', [
+  workload('100 bytes', readCorpus('prose', 100)),
+  workload('1 MB', readCorpus('prose', 1e6)),
+])
+// Short enough for the peers that take quadratic time.
+const RUN_LENGTH = 30_000
+printWorkloads(
+  `Encoding one run of ${RUN_LENGTH} characters`,
+  ['q', ' ', '漢'].map((character) => workload(JSON.stringify(character), [character.repeat(RUN_LENGTH)])),
+)

@@ -1,8 +1,7 @@
-// Real text in documents of about 4 KB, from the pinned packages in bench/package.json.
+// Real text in documents of a chosen size, from the pinned packages in bench/package.json.
 import fs from 'node:fs'
 import { installedPath } from './install.js'
 
-const DOCUMENT_BYTES = 4096
 const read = (...parts) => fs.readFileSync(installedPath(...parts), 'utf8')
 const list = (...parts) => fs.readdirSync(installedPath(...parts)).sort()
 
@@ -25,16 +24,16 @@ const SOURCES = {
 export const CORPUS_NAMES = Object.keys(SOURCES)
 
 /** No passage of over 40 characters comes twice, so one pass meets only text that is new. */
-export function readCorpus(name) {
+export function readCorpus(name, documentBytes = 4096) {
   const seen = new Set()
   const documents = []
   let [passages, bytes] = [[], 0]
-  for (const passage of SOURCES[name]()) {
-    if (passage.length > 40 && seen.has(passage)) continue
-    seen.add(passage)
+  const fresh = SOURCES[name]().filter((passage) => passage.length <= 40 || (!seen.has(passage) && seen.add(passage)))
+  // A passage may be longer than a small document, which is then made of words.
+  for (const passage of documentBytes < 1000 ? fresh.flatMap((each) => each.split(/(?= )/)) : fresh) {
     passages.push(passage)
     bytes += Buffer.byteLength(passage)
-    if (bytes < DOCUMENT_BYTES) continue
+    if (bytes < documentBytes) continue
     // Through bytes, so that the string is flat and laid out as one from a request would be.
     documents.push(Buffer.from(passages.join('')).toString())
     passages = []
