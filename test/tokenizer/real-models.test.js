@@ -21,7 +21,12 @@ for (const [name, file] of models) {
     })
 
     test('so have runs of 500,000 characters', async () => {
-      await expectParity(codecs, reference, ['q'.repeat(500_000), ' '.repeat(500_000), '漢'.repeat(50_000)])
+      await expectParity(codecs, reference, [
+        'q'.repeat(500_000),
+        ' '.repeat(500_000),
+        '='.repeat(500_000),
+        '漢'.repeat(500_000),
+      ])
     })
 
     test('bytes are read as TextDecoder reads them, and a lone surrogate as U+FFFD', () => {

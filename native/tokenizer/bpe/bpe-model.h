@@ -28,7 +28,10 @@ class BpeModel {
 
   // Writes the ids that merging starts from, at most one for each byte, and returns their count.
   uint32_t FirstSymbols(std::string_view piece, uint32_t* ids) const {
-    return alphabet_.unit() == Unit::kByte ? head_start_.Spell(alphabet_, piece, ids) : alphabet_.Spell(piece, ids);
+    const char* const end = piece.data() + piece.size();
+    return alphabet_.unit() == Unit::kByte && SkipAscii(piece.data(), end) != end
+               ? head_start_.Spell(alphabet_, piece, ids)
+               : alphabet_.Spell(piece, ids);
   }
 
   // Tells `on_pair(position, rank)` the rank of each of a piece's first symbols with the next.

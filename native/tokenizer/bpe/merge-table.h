@@ -34,8 +34,14 @@ class MergeTable {
     uint32_t Rank() const { return static_cast<uint32_t>(std::min<uint64_t>(*slot ^ key_bits, kNoRank)); }
   };
 
-  Probe StartProbe(uint32_t left, uint32_t right) const {
+  // A look-up reads a bucket and then a slot. This asks for the first, and gives the key for StartProbe().
+  uint64_t Announce(uint32_t left, uint32_t right) const {
     const uint64_t key = KeyOf(left, right);
+    Prefetch(&buckets_[BucketOf(key * multiplier_)]);
+    return key;
+  }
+
+  Probe StartProbe(uint64_t key) const {
     const uint64_t hash = key * multiplier_;
     const Bucket bucket = buckets_[BucketOf(hash)];
     // A pair that the filter refuses is in no slot, so any slot will do, and the first is always in the CPU's cache.
@@ -45,7 +51,7 @@ class MergeTable {
     return {slot, key << kRankBits};
   }
 
-  uint32_t Rank(uint32_t left, uint32_t right) const { return StartProbe(left, right).Rank(); }
+  uint32_t Rank(uint32_t left, uint32_t right) const { return StartProbe(KeyOf(left, right)).Rank(); }
   uint32_t MergedId(uint32_t rank) const { return merged_ids_[rank]; }
   void PrefetchMergedId(uint32_t rank) const {
     Prefetch(merged_ids_.data() + std::min<size_t>(rank, merged_ids_.size()));

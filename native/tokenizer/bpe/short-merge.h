@@ -74,11 +74,16 @@ class ShortMerge {
 
     previous_ = static_cast<uint32_t>(63 - std::countl_zero(before | self * (before == 0)));
     const auto next = static_cast<uint32_t>(std::countr_zero(after | self * (after == 0)));
-    left_ = merges.StartProbe(ids[previous_], merged);
-    right_ = merges.StartProbe(merged, ids[next]);
+    left_key_ = merges.Announce(ids[previous_], merged);
+    right_key_ = merges.Announce(merged, ids[next]);
     is_last_ = after == 0;
     ids[at] = merged;
     candidates_[std::countr_zero(from_partner)] = kNoCandidate;
+  }
+
+  void ProbeNewPairs(const MergeTable& merges) {
+    left_ = merges.StartProbe(left_key_);
+    right_ = merges.StartProbe(right_key_);
   }
 
   // Ranks the two pairs that the last merge made.
@@ -108,6 +113,7 @@ class ShortMerge {
   bool is_narrow_;
   uint32_t chosen_;
   // From Apply() to RankNewPairs().
+  uint64_t left_key_, right_key_;
   MergeTable::Probe left_, right_;
   uint32_t previous_;
   bool is_last_;
@@ -134,6 +140,7 @@ void MergeShort(const BpeModel& model, const ShortJobs& short_jobs) {
         count += active[i]->Choose(model.merges());
       }
       for (size_t i = 0; i < count; ++i) active[i]->Apply(model.merges());
+      for (size_t i = 0; i < count; ++i) active[i]->ProbeNewPairs(model.merges());
       for (size_t i = 0; i < count; ++i) active[i]->RankNewPairs();
     }
     for (size_t i = 0; i < size; ++i) group[i].Finish();
