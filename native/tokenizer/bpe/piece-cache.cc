@@ -4,7 +4,9 @@
 
 namespace tokenduct::tokenizer {
 
-uint32_t* PieceCache::FindSpilled(const Entry& entry, std::string_view piece, uint32_t* out) const {
+uint32_t* PieceCache::FindSpilled(Key key, uint32_t line, std::string_view piece, uint32_t* out) const {
+  const Entry& entry = EntryFor(key, line);
+  if (entry.Differs(key)) return nullptr;
   const uint32_t* const ids = storage_->spill + entry.words[0];
   const uint32_t count = entry.words[1];
   if (piece.size() > kMaxKeyBytes && std::memcmp(ids + count, piece.data(), piece.size()) != 0) return nullptr;

@@ -39,28 +39,20 @@ class PieceCache {
 
   void PrefetchLine(uint32_t line) const { Prefetch(&storage_->lines[line]); }
 
-  // For a piece of over kMaxKeyBytes.
-  void PrefetchSpilled(Key key, uint32_t line) const {
-    const Entry* const entries = storage_->lines[line].entries;
-    const Entry& entry = entries[entries[0].Differs(key)];
-    Prefetch(storage_->spill + (entry.Differs(key) ? 0 : entry.words[0]));
-  }
-
-  // Writes the piece's ids and returns their end, or null for a piece that is not held. It may write four ids too many.
-  uint32_t* Find(Key key, uint32_t line, std::string_view piece, uint32_t* out) const {
-    const Entry* const entries = storage_->lines[line].entries;
-    const Entry& entry = entries[entries[0].Differs(key)];
-    if (entry.Differs(key)) [[unlikely]] {
+  // Both write the piece's ids and return their end, or else null. This finds the pieces that lie wholly in their
+  // entry, which are nearly all. It may write four ids too many.
+  uint32_t* FindInline(Key key, uint32_t line, uint32_t* out) const {
+    const Entry& entry = EntryFor(key, line);
+    const uint32_t last = entry.words[3], count = last >> kCountShift;
+    if (entry.Differs(key) || count == kSpilled) [[unlikely]] {
       return nullptr;
     }
-    const uint32_t count = entry.words[3] >> kCountShift;
-    if (count == kSpilled) [[unlikely]] {
-      return FindSpilled(entry, piece, out);
-    }
     std::memcpy(out, entry.words, sizeof entry.words);
-    out[3] = entry.words[3] & ((1u << kCountShift) - 1);
+    out[3] = last & ((1u << kCountShift) - 1);
     return out + count;
   }
+  // For a piece that FindInline() did not find.
+  uint32_t* FindSpilled(Key key, uint32_t line, std::string_view piece, uint32_t* out) const;
 
   // Reads 16 bytes at both arguments, whatever their sizes.
   void Insert(std::string_view piece, std::span<const uint32_t> ids);
@@ -102,7 +94,12 @@ class PieceCache {
     uint32_t spill[kSpillWords];
   };
 
-  uint32_t* FindSpilled(const Entry& entry, std::string_view piece, uint32_t* out) const;
+  // The entry that holds the key, if either does.
+  const Entry& EntryFor(Key key, uint32_t line) const {
+    const Entry* const entries = storage_->lines[line].entries;
+    return entries[entries[0].Differs(key)];
+  }
+
   void DropSpilled();
 
   TableMemory memory_{sizeof(Storage)};

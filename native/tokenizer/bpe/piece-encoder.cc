@@ -18,35 +18,42 @@ void PieceEncoder::Prepare() {
 }
 
 void PieceEncoder::Encode(PaddedText text, const PieceBatch& batch, Buffer<uint32_t>& ids) {
+  // A piece's line is asked for this many pieces ahead of its use, and the work in between hides the wait.
+  constexpr uint32_t kAhead = 32;
   const uint32_t count = batch.count;
   PieceCache::Key keys[PieceBatch::kCapacity];
   uint32_t lines[PieceBatch::kCapacity];
-  uint32_t long_pieces[PieceBatch::kCapacity];
-  uint32_t long_count = 0;
-  // The first pass asks for every line, so that the second finds them loaded.
-  for (uint32_t i = 0; i < count; ++i) {
-    keys[i] = PieceCache::KeyOf(text.data() + batch.bounds[i], batch.bounds[i + 1] - batch.bounds[i]);
-    lines[i] = PieceCache::LineOf(keys[i]);
-    cache_.PrefetchLine(lines[i]);
-    if (batch.bounds[i + 1] - batch.bounds[i] > PieceCache::kMaxKeyBytes) long_pieces[long_count++] = i;
-  }
-  // A long piece lies outside its line, which is a second wait.
-  for (uint32_t i = 0; i < long_count; ++i) cache_.PrefetchSpilled(keys[long_pieces[i]], lines[long_pieces[i]]);
   uint32_t* out = ids.Reserve(batch.bounds[count]);
-  for (uint32_t i = 0; i < count; ++i) {
-    const std::string_view piece(text.data() + batch.bounds[i], batch.bounds[i + 1] - batch.bounds[i]);
-    if (uint32_t* const end = cache_.Find(keys[i], lines[i], piece, out)) [[likely]] {
+  const auto piece_at = [&](size_t i) {
+    return std::string_view(text.data() + batch.bounds[i], batch.bounds[i + 1] - batch.bounds[i]);
+  };
+  const auto announce = [&](size_t i) {
+    const std::string_view piece = piece_at(i);
+    const PieceCache::Key key = keys[i] = PieceCache::KeyOf(piece.data(), static_cast<uint32_t>(piece.size()));
+    cache_.PrefetchLine(lines[i] = PieceCache::LineOf(key));
+  };
+  size_t announced = 0;
+  while (announced < std::min(kAhead, count)) announce(announced++);
+  for (size_t i = 0; i < count; ++i) {
+    if (announced < count) announce(announced++);
+    if (uint32_t* const end = cache_.FindInline(keys[i], lines[i], out)) [[likely]] {
       out = end;
     } else {
-      gaps_.push_back({static_cast<size_t>(out - ids.data()), piece.size()});
-      missed_text_.Append(piece);
-      out += piece.size();
+      out = EmitRare(piece_at(i), keys[i], lines[i], out, ids);
     }
   }
   ids.EndAt(out);
   // A piece that recurs before its first miss is settled misses again, so the wait is bounded.
   constexpr size_t kEnoughGaps = 64, kMostWaitingIds = 4096;
   if (gaps_.size() >= kEnoughGaps || (!gaps_.empty() && ids.size() - gaps_[0].start > kMostWaitingIds)) Settle(ids);
+}
+
+uint32_t* PieceEncoder::EmitRare(std::string_view piece, PieceCache::Key key, uint32_t line, uint32_t* out,
+                                 const Buffer<uint32_t>& ids) {
+  if (uint32_t* const end = cache_.FindSpilled(key, line, piece, out)) return end;
+  gaps_.push_back({static_cast<size_t>(out - ids.data()), piece.size()});
+  missed_text_.Append(piece);
+  return out + piece.size();
 }
 
 void PieceEncoder::Settle(Buffer<uint32_t>& ids) {

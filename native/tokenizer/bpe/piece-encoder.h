@@ -32,6 +32,8 @@ class PieceEncoder {
     size_t start, size;
   };
 
+  uint32_t* EmitRare(std::string_view piece, PieceCache::Key key, uint32_t line, uint32_t* out,
+                     const Buffer<uint32_t>& ids);
   void MergeJobs();
   uint32_t* CloseGaps(uint32_t* end);
 
