@@ -6,22 +6,26 @@ import { isMainThread, parentPort, Worker, workerData } from 'node:worker_thread
 import { attachCodec, loadCodec } from '../../../dist/tokenizer/load-codec.js'
 
 async function settledSize() {
-  globalThis.gc()
-  await new Promise((resolve) => setTimeout(resolve, 100))
+  // Pages go back to the system a collection or two after they fall empty.
+  for (let round = 0; round < 3; round++) {
+    globalThis.gc()
+    await new Promise((resolve) => setTimeout(resolve, 50))
+  }
   return process.memoryUsage.rss()
 }
 
 if (isMainThread) {
   const [tokenizer, textFile] = process.argv.slice(2)
+  const texts = JSON.parse(fs.readFileSync(textFile, 'utf8'))
   const codec = loadCodec({ tokenizer })
   await settledSize()
-  const worker = new Worker(new URL(import.meta.url), { workerData: { shared: codec.share(), textFile } })
+  const worker = new Worker(new URL(import.meta.url), { workerData: { shared: codec.share(), texts } })
   const [added] = await once(worker, 'message')
   // The shared tables last only while this codec is reachable.
-  codec.count('', false)
+  codec.count(texts[0], false)
   console.log(added)
 } else {
-  const texts = JSON.parse(fs.readFileSync(workerData.textFile, 'utf8'))
+  const { texts } = workerData
   const before = await settledSize()
   const codec = attachCodec(workerData.shared)
   for (const text of texts) codec.count(text, false)
