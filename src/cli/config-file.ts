@@ -1,4 +1,4 @@
-import { isMap, isScalar, LineCounter, parseDocument } from 'yaml'
+import { isMap, isScalar, LineCounter, parse, parseDocument } from 'yaml'
 import { didYouMean } from '../core/did-you-mean.js'
 import { messageOf, setupFailed } from '../core/errors.js'
 import { absolutePath } from '../core/home-path.js'
@@ -49,7 +49,8 @@ export function readConfigFile(table: SettingsTable, file: string): Map<string, 
     seen.add(key)
     let input: unknown
     try {
-      input = pair.value?.toJS(document) ?? null
+      // A map is JSON to be sent on, so its numbers and booleans keep their types.
+      input = isMap(pair.value) ? parse(text)[typed] : (pair.value?.toJS(document) ?? null)
     } catch (error) {
       throw setupFailed(`${place}: not valid YAML. ${messageOf(error)}.`, error)
     }

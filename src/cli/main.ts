@@ -2,6 +2,7 @@
 import { fileURLToPath } from 'node:url'
 import { Command } from 'commander'
 import { readJsonObject } from '../core/json-file.js'
+import { benchCommand } from './bench-command.js'
 import { failWith } from './exit.js'
 import { serveCommand } from './serve-command.js'
 import { tokenizerCommands } from './tokenizer-commands.js'
@@ -15,5 +16,6 @@ const program = new Command('tokenduct')
   .description(String(manifest.description))
   .version(String(manifest.version))
   .addCommand(serveCommand())
+  .addCommand(benchCommand())
 for (const command of tokenizerCommands()) program.addCommand(command)
 await program.parseAsync().catch(failWith)

@@ -9,9 +9,9 @@ function rowsOf(table: SettingsTable): string[] {
 }
 
 /** The text of docs/settings.md. */
-export const settingsPage = (serve: SettingsTable): string => `# Settings
+export const settingsPage = (serve: SettingsTable, bench: SettingsTable): string => `# Settings
 
-<!-- Made from src/server/settings.ts. Refresh it with: npm run build && npx vitest run test/cli -u -->
+<!-- Made from src/server/settings.ts and src/loadgen/settings.ts. Refresh it with: npm run build && npx vitest run test/cli -u -->
 
 Each setting of \`tokenduct serve [MODEL]\` can be given in four ways. A flag wins over a variable, and a variable over the file.
 
@@ -25,14 +25,22 @@ Each setting of \`tokenduct serve [MODEL]\` can be given in four ways. A flag wi
 An empty variable and a key without a value are absent. An unknown key is an error. Relative paths start at the working
 directory. A \`TOKENDUCT_PORT\` of the form \`tcp://...\`, which Kubernetes sets, is ignored.
 
-## Reference
+## \`tokenduct serve\`
 
 | Flag | Variable | Default | Values | Meaning |
 |---|---|---|---|---|
 ${rowsOf(serve).join('\n')}
 
-## Signals and exit status
+### Signals and exit status
 
 SIGTERM or SIGINT drains the server, or gives up its start-up, and the status is 0. An error gives 1. After a second
 signal, or when threads outlive an error by a second, the process ends itself with SIGKILL (137 in a shell).
+
+## \`tokenduct bench\`
+
+Its settings are flags, variables and YAML keys in the same way. [Load testing](bench.md) explains them.
+
+| Flag | Variable | Default | Values | Meaning |
+|---|---|---|---|---|
+${rowsOf(bench).join('\n')}
 `

@@ -38,6 +38,12 @@ export const integer = (least: number, most: number): Kind<number> => ({
   },
 })
 
+export const number = (least: number, most: number): Kind<number> => ({
+  expected: `a number from ${least} to ${most}`,
+  placeholder: 'n',
+  parse: (input) => numberWithin(input, least, most),
+})
+
 export const bytes = (least: number, most: number): Kind<number> => ({
   ...integer(least, most),
   expected: `a number of bytes from ${least} to ${most}`,

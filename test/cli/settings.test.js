@@ -7,6 +7,7 @@ import { addSettings, readSettings } from '../../dist/cli/command-settings.js'
 import { ProgressBar } from '../../dist/cli/progress-bar.js'
 import { settingsPage } from '../../dist/cli/settings-page.js'
 import { listOf, name, onOff } from '../../dist/core/setting-kinds.js'
+import { BENCH_SETTINGS } from '../../dist/loadgen/settings.js'
 import { resolveSettings, SERVE_SETTINGS } from '../../dist/server/settings.js'
 
 const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'tokenduct-settings-'))
@@ -75,5 +76,5 @@ test('progress in a log is a line now and then, and one at the end', () => {
 })
 
 test('docs/settings.md is current (refresh it with: npm run build && npx vitest run test/cli -u)', async () => {
-  await expect(settingsPage(SERVE_SETTINGS)).toMatchFileSnapshot('../../docs/settings.md')
+  await expect(settingsPage(SERVE_SETTINGS, BENCH_SETTINGS)).toMatchFileSnapshot('../../docs/settings.md')
 })
