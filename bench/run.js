@@ -1,4 +1,5 @@
 // `npm run bench` runs every other script in this folder; `npm run bench -- NAME` runs NAME.js alone.
+// With --save, the figures and their plots replace those in docs/performance.md.
 import { execFileSync } from 'node:child_process'
 import fs from 'node:fs'
 import { fileURLToPath } from 'node:url'
@@ -8,7 +9,9 @@ const scripts = fs
   .readdirSync(new URL('.', import.meta.url))
   .filter((file) => file.endsWith('.js') && file !== 'run.js')
 const known = scripts.map((file) => file.slice(0, -'.js'.length))
-const wanted = process.argv.length > 2 ? process.argv.slice(2) : known
+const named = process.argv.slice(2).filter((argument) => argument !== '--save')
+const wanted = named.length > 0 ? named : known
+if (process.argv.includes('--save')) process.env.BENCH_SAVE = '1'
 const unknown = wanted.find((name) => !known.includes(name))
 if (unknown) {
   console.error(`There is no benchmark "${unknown}". Choose from: ${known.join(', ')}.`)

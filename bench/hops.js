@@ -1,0 +1,100 @@
+// Each hop between threads, from the sending to the moment that the woken receiver has the message in hand.
+import assert from 'node:assert/strict'
+import { once } from 'node:events'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { Worker } from 'node:worker_threads'
+import { Piscina } from 'piscina'
+import { Doorbell } from '../dist/core/doorbell.js'
+import { FrameRing } from '../dist/core/frame-ring.js'
+import { createMailbox, pack } from '../dist/core/mailbox.js'
+import { readBatch } from '../dist/core/output-batch.js'
+import { RequestBoard } from '../dist/core/request-board.js'
+import { FrameSender } from '../dist/scheduler/frame-sender.js'
+import { now, ROWS, SEAT } from './support/hop-thread.js'
+import { report } from './support/report.js'
+
+const ROUNDS = 1000
+const entry = new URL('support/hop-thread.js', import.meta.url)
+const rows = {}
+
+/** `hop(round)` gives the microseconds of one or more named hops. Between rounds the receiver falls asleep. */
+async function measure(hop) {
+  const samples = []
+  for (let round = 1; round <= 2 * ROUNDS; round++) {
+    await sleep(1)
+    samples.push(await hop(round))
+  }
+  for (const name of Object.keys(samples[0])) {
+    const times = samples
+      .slice(ROUNDS)
+      .map((sample) => sample[name])
+      .sort((a, b) => a - b)
+    rows[name] = { median: times[ROUNDS / 2], p99: times[0.99 * ROUNDS] }
+  }
+}
+
+const pool = new Piscina({
+  filename: entry.href,
+  minThreads: 1,
+  maxThreads: 1,
+  atomics: 'disabled',
+  recordTiming: false,
+})
+await measure(async (round) => {
+  const body = new Uint8Array(1024).fill(round)
+  const sent = now()
+  const { received, last } = await pool.run({ body }, { transferList: [body.buffer] })
+  assert.equal(last, round % 256)
+  return {
+    'I/O thread to ingress: a 1 KB body': received - sent,
+    'Ingress to I/O thread: two messages': now() - received,
+  }
+})
+await pool.close()
+
+const ring = FrameRing.create(new Doorbell())
+const board = RequestBoard.withSlots(1)
+const { sender: mail, end } = createMailbox()
+const workerData = { stage: true, ring: ring.memory, board: board.memory, mail: end }
+const stage = new Worker(entry, { workerData, transferList: [end.port] })
+const answer = async () => (await once(stage, 'message'))[0]
+await answer()
+
+await measure(async (round) => {
+  const message = pack({ type: 'submit', key: BigInt(round), prompts: [{ ids: new Uint32Array(256) }] })
+  const sent = now()
+  mail.post(message)
+  ring.shardBell.ring()
+  const { received, key } = await answer()
+  assert.equal(key, BigInt(round))
+  return { 'I/O thread to scheduler: a prompt of 256 ids': received - sent }
+})
+
+const frames = new FrameSender(ring)
+const owners = Array.from({ length: ROWS }, (_, row) => ({ key: BigInt(row), choice: 0 }))
+await measure(async (round) => {
+  for (const owner of owners) frames.add(owner, round, 0)
+  const sent = now()
+  frames.send()
+  const { received, replied, sum, batch } = await answer()
+  const back = now()
+  let bytes = 0
+  readBatch(batch, (_slot, _ticket, run) => (bytes += run.length))
+  assert.deepEqual([sum, bytes], [ROWS * round, ROWS * 200])
+  return {
+    [`Scheduler to shard: a frame of ${ROWS} rows`]: received - sent,
+    [`Shard to I/O thread: ${ROWS} events`]: back - replied,
+  }
+})
+
+await measure(async (round) => {
+  const sent = now()
+  board.setCredit(SEAT, round % 2 === 0)
+  ring.shardBell.ring()
+  const { received, running } = await answer()
+  assert.equal(running, round % 2 === 0)
+  return { 'I/O thread to scheduler: credit or an abort': received - sent }
+})
+await stage.terminate()
+
+report('hops', 'Microseconds', rows)

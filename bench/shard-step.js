@@ -1,0 +1,59 @@
+// One step of 4,096 sequences over 8 shards: the real scheduler, rings and shards, taking turns on one thread.
+import assert from 'node:assert/strict'
+import { Doorbell } from '../dist/core/doorbell.js'
+import { FrameRing } from '../dist/core/frame-ring.js'
+import { RequestBoard } from '../dist/core/request-board.js'
+import { shardOf } from '../dist/core/request-key.js'
+import { Shard } from '../dist/egress/shard.js'
+import { EchoEngine } from '../dist/engines/echo-engine.js'
+import { Scheduler } from '../dist/scheduler/scheduler.js'
+import { median, report } from './support/report.js'
+import { codec, gatherText, realStreams, specOf, textsOf } from './support/streams.js'
+
+const [BATCH, SHARDS, STEPS] = [4096, 8, 200]
+const streams = realStreams(BATCH, STEPS)
+const inboxOf = (messages) => ({ take: () => messages.pop() })
+
+function microsecondsOf(work) {
+  const began = performance.now()
+  work()
+  return (performance.now() - began) * 1000
+}
+
+/** The median over the steps. With `texts`, the output is read too, which spoils the timing. */
+function run(texts) {
+  const board = RequestBoard.withSlots(BATCH)
+  const rings = Array.from({ length: SHARDS }, () => FrameRing.create(new Doorbell()))
+  const submissions = streams.map(({ key, slot, ids }) => {
+    const seat = { slot, ticket: 1 }
+    board.setCredit(seat, true)
+    const rules = { choicesPerPrompt: 1, sampling: { seed: 0n }, stopIds: [2 ** 30], minTokens: 0, ignoreEos: false }
+    return { type: 'submit', key, seat, prompts: [{ ids, maxTokens: STEPS }], ...rules }
+  })
+  const engine = new EchoEngine({ tokensPerStep: 1, stepMs: 0 })
+  const scheduler = new Scheduler({ engine, maxNumSeqs: BATCH, mail: inboxOf(submissions), board, rings, now: () => 0 })
+  const shards = rings.map((ring, index) => {
+    const own = streams.filter(({ key }) => shardOf(key, SHARDS) === index)
+    const mail = inboxOf(own.map((stream) => specOf(stream, ['\nUser:', '\n###'])))
+    const takeReport = ({ batches }) => {
+      ring.markOutputTaken()
+      if (texts) for (const batch of batches) gatherText(batch, texts)
+    }
+    return new Shard({ vocabulary: { table: codec.tokenTable() }, mail, ring, report: takeReport })
+  })
+  const steps = Array.from({ length: STEPS }, () => ({
+    scheduler: microsecondsOf(() => scheduler.turn()),
+    shards: shards.map((shard) => microsecondsOf(() => shard.turn())),
+  }))
+  const figureOf = (pick) => ({ 'a step': median(steps.map(pick)) })
+  return {
+    'The scheduler, with the echo engine': figureOf((step) => step.scheduler),
+    'The slowest shard': figureOf((step) => Math.max(...step.shards)),
+    'All 8 shards': figureOf((step) => step.shards.reduce((sum, time) => sum + time)),
+  }
+}
+
+const texts = []
+run(texts)
+assert.deepEqual(texts, textsOf(streams))
+report('shard-step', 'Microseconds', run())

@@ -1,0 +1,63 @@
+// Real token ids as many streams side by side, and the step frames that a scheduler would make of them.
+import { readBatch } from '../../dist/core/output-batch.js'
+import { createKeySource } from '../../dist/core/request-key.js'
+import { End, FrameBuilder, viewFrames } from '../../dist/core/step-frame.js'
+import { loadCodec } from '../../dist/tokenizer/load-codec.js'
+import { replySpec } from '../../test/support/lanes.js'
+import { familyFolder, hubModel } from '../../test/support/models.js'
+import { readCorpus } from './corpus.js'
+
+export const files = await hubModel(await familyFolder('qwen3'))
+export const codec = loadCodec(files)
+
+/** Half the streams are English and half in many languages, where tokens end inside characters. */
+export function realStreams(count, tokens) {
+  const corpora = ['prose', 'world'].map((name) => codec.encode(readCorpus(name).slice(0, 2000).join(''), false))
+  const nextKey = createKeySource([1n, 2n])
+  return Array.from({ length: count }, (_, slot) => {
+    const all = corpora[slot % 2]
+    const start = Math.floor(((all.length - tokens) * slot) / count)
+    return { key: nextKey(), slot, ids: all.slice(start, start + tokens) }
+  })
+}
+
+export const specOf = ({ key, slot }, stops = []) =>
+  replySpec({ key, seat: { slot, ticket: 1 }, dialect: 'chat', includeUsage: false, rules: { stops } })
+
+/** One frame for each step. */
+export function framesOf(streams) {
+  const builder = new FrameBuilder()
+  return Array.from(streams[0].ids, (_, step) => {
+    for (const { key, ids } of streams) {
+      builder.beginRow(key, 0)
+      builder.addId(ids[step], step === ids.length - 1 ? End.length : End.none)
+    }
+    const frames = viewFrames(new ArrayBuffer(4 * builder.size))
+    builder.moveTo(frames, 0)
+    return frames
+  })
+}
+
+/** Runs the streams through a lane from open to end, and hands over each step's output batch. */
+export function runLane(lane, specs, frames, onBatch = () => {}) {
+  for (const spec of specs) lane.open(spec)
+  for (const frame of frames) {
+    lane.step(frame, 0)
+    onBatch(lane.takeBatch())
+  }
+}
+
+/** Adds the text in a batch's events to `texts`, by slot. */
+export function gatherText(batch, texts) {
+  if (batch === undefined) return
+  readBatch(batch, (slot, _, bytes) => {
+    const events = Buffer.from(bytes)
+      .toString()
+      .split('\n\n')
+      .filter((event) => event.startsWith('data: {'))
+    texts[slot] =
+      (texts[slot] ?? '') + events.map((event) => JSON.parse(event.slice(6)).choices[0].delta.content ?? '').join('')
+  })
+}
+
+export const textsOf = (streams) => streams.map(({ ids }) => codec.decode(ids, true))
