@@ -31,7 +31,15 @@ function run(texts) {
     return { type: 'submit', key, seat, prompts: [{ ids, maxTokens: STEPS }], ...rules }
   })
   const engine = new EchoEngine({ tokensPerStep: 1, stepMs: 0 })
-  const scheduler = new Scheduler({ engine, maxNumSeqs: BATCH, mail: inboxOf(submissions), board, rings, now: () => 0 })
+  const scheduler = new Scheduler({
+    engine,
+    maxNumSeqs: BATCH,
+    queueTimeoutMs: Infinity,
+    mail: inboxOf(submissions),
+    board,
+    rings,
+    now: () => 0,
+  })
   const shards = rings.map((ring, index) => {
     const own = streams.filter(({ key }) => shardOf(key, SHARDS) === index)
     const mail = inboxOf(own.map((stream) => specOf(stream, ['\nUser:', '\n###'])))

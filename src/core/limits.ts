@@ -11,6 +11,11 @@ export const LIMITS = {
   choicesPerPrompt: 128,
   prompts: 2048,
   choices: 2048,
+  /** Over all the choices of a reply that is not streamed, which a shard must hold whole. */
+  wholeReplyTokens: 2 ** 22,
+  /** An upload earns one more second for each this many bytes. */
+  uploadBytesPerSecond: 16 * 1024,
+  webSocketIdBytes: 512,
   /** Some Python clients refuse a line of 64 KiB. */
   eventBytes: 64_000,
 } as const

@@ -16,6 +16,8 @@ type Handler = (job: IngressJob, encoders: Encoders) => IngressResult
 
 /** Enough to be useful in a header, whatever the body holds. */
 const MOST_IGNORED_FIELDS = 32
+/** Roughly what the scheduler and a shard keep for one. */
+const BYTES_PER_CHOICE = 1024
 
 function route<Shape extends z.ZodRawShape>(
   schema: RequestSchema<Shape>,
@@ -38,7 +40,10 @@ function route<Shape extends z.ZodRawShape>(
     }
     const [submission, reply] = planGeneration(outcome, job, encoders.codec)
     const head = { stream: reply.stream, ignoredFields }
-    return { type: 'generate', head, submission: pack(submission), reply: pack(reply) }
+    const packed = { submission: pack(submission), reply: pack(reply) }
+    const choices = submission.prompts.length * submission.choicesPerPrompt
+    const heldBytes = packed.submission.length + packed.reply.length + choices * BYTES_PER_CHOICE
+    return { type: 'generate', head, ...packed, heldBytes }
   }
 }
 

@@ -6,12 +6,17 @@ import { JobQueue } from './job-queue.js'
 
 /** The worker threads that parse, check, template and tokenize. */
 export class IngressPool {
+  readonly name = 'ingress pool'
   readonly jobs: JobQueue
   /** Settles once every worker has loaded the tokenizer. */
   readonly ready: Promise<void>
   readonly #pool: Piscina<IngressJob, IngressResult>
+  /** Workers that have yet to load: all at first, and later the replacements of those that died. */
+  #loading: number
+  #closing = false
 
-  constructor(setup: IngressSetup, workers: number) {
+  constructor(setup: IngressSetup, workers: number, onDeath: (error: Error) => void) {
+    this.#loading = workers
     this.#pool = new Piscina({
       filename: new URL('./ingress-thread.js', import.meta.url).href,
       workerData: setup,
@@ -24,14 +29,28 @@ export class IngressPool {
     })
     this.jobs = new JobQueue(workers, (job) => this.#run(job))
     this.ready = new Promise((resolve, reject) => {
-      let loaded = 0
-      this.#pool.on('message', () => ++loaded === workers && resolve()).on('error', reject)
+      this.#pool.on('message', () => --this.#loading === 0 && resolve()).on('error', reject)
     })
+    // Piscina fails the dead worker's job, and starts another worker.
+    this.#pool.on('workerDestroy', () => {
+      if (this.#closing) return
+      this.#loading++
+      onDeath(new Error('A tokenizer worker died'))
+    })
+  }
+
+  get running(): boolean {
+    return this.#loading <= 0
   }
 
   /** Call it with the stopping signal, so that the workers that end on it are not replaced. */
   async join(): Promise<void> {
+    this.#closing = true
     await this.#pool.close({ force: true })
+  }
+
+  abandon(): void {
+    void this.#pool.destroy()
   }
 
   async #run(job: IngressJob): Promise<IngressResult> {

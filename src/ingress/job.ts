@@ -41,6 +41,6 @@ export interface ReplyHead {
 }
 
 export type IngressResult =
-  | { type: 'generate'; head: ReplyHead; submission: Packed<Submission>; reply: Packed<ReplySpec> }
+  | { type: 'generate'; head: ReplyHead; submission: Packed<Submission>; reply: Packed<ReplySpec>; heldBytes: number }
   | { type: 'answer'; head: ReplyHead; bytes: Uint8Array }
   | { type: 'fault'; fault: Fault }

@@ -21,7 +21,7 @@ const DIALECTS = {
   completions: { promptField: 'prompt', defaultMaxTokens: 16 },
 }
 
-function maxTokensFor(ids: Uint32Array, { dialect, fields }: Generation, { model }: IngressJob): number {
+function maxTokensFor(ids: Uint32Array, { dialect, fields, prompts }: Generation, { model }: IngressJob): number {
   const { promptField, defaultMaxTokens } = DIALECTS[dialect]
   if (ids.length === 0) throw invalidRequest(`${promptField} is empty: a model needs at least one token`, promptField)
   const field = fields.max_completion_tokens === undefined ? 'max_tokens' : 'max_completion_tokens'
@@ -40,7 +40,12 @@ function maxTokensFor(ids: Uint32Array, { dialect, fields }: Generation, { model
     throw invalidRequest(`min_tokens must be at most ${field} (${needed}), not ${fields.min_tokens}`, 'min_tokens')
   }
   checkIds(ids, model.vocabSize, promptField)
-  return asked ?? Math.min(room, Math.max(defaultMaxTokens, needed))
+  const mostHeld = fields.stream ? room : Math.floor(LIMITS.wholeReplyTokens / (prompts.length * fields.n))
+  if (needed > mostHeld) {
+    const message = `A reply that is not streamed may have ${LIMITS.wholeReplyTokens} tokens, which leaves ${mostHeld} for each choice, not ${needed}`
+    throw invalidRequest(message, field)
+  }
+  return asked ?? Math.min(room, mostHeld, Math.max(defaultMaxTokens, needed))
 }
 
 function samplingOf({ temperature, top_k, top_p, seed }: GenerationFields, { key }: IngressJob): Sampling {

@@ -24,12 +24,16 @@ export interface ReplySink {
 export interface RequestIntent {
   route: Route
   wire: WireSpec
+  /** What the client says that the body will take. Nothing is set aside for it, as saying so costs nothing. */
+  announcedBytes: number
   sink: ReplySink
 }
 
 export interface RequestHome {
   stages: Stages
   model: ModelHandle
+  /** Changes what the request counts as holding, unless the server has no room for that. */
+  charge(from: number, to: number): Fault | undefined
   /** Called once, when no stage and no connection holds anything of the request. */
   release(request: LiveRequest): void
   /** Called once for each request that ends in a fault. */
@@ -40,6 +44,8 @@ export interface RequestHome {
 export class LiveRequest {
   readonly lifecycle = new Lifecycle()
   readonly shard: StageLink<ShardMessage>
+  /** Its share of the bytes in flight: its body, and later its prompts and choices. */
+  heldBytes = 0
   #job: QueuedJob | undefined
   /** Why the request was interrupted, while its shard sends the last of the text. */
   #interruption: Fault | undefined
@@ -63,9 +69,14 @@ export class LiveRequest {
     return this.lifecycle.phase === 'queued' || this.lifecycle.phase === 'streaming'
   }
 
+  /** Counts the body that has come so far. False when there is no room for it, and the request has failed. */
+  holdBody(bytes: number): boolean {
+    return !this.lifecycle.ended && this.#hold(bytes)
+  }
+
   /** Takes the body, which must own its buffer. */
   submit(body: Uint8Array): void {
-    if (this.lifecycle.ended) return
+    if (!this.holdBody(body.length)) return
     this.lifecycle.moveTo('tokenizing')
     const { key, seat, home, intent } = this
     const job = { route: intent.route, wire: intent.wire, body, key, seat, model: home.model, cacheSalt: '' }
@@ -122,6 +133,7 @@ export class LiveRequest {
     if (this.#closed) return this.home.release(this)
     if (this.lifecycle.ended) return
     if (result.type === 'fault') return this.fail(result.fault)
+    if (!this.#hold(result.type === 'answer' ? result.bytes.length : result.heldBytes)) return
     this.intent.sink.accept(result.head)
     if (result.type === 'answer') return this.#complete(result.bytes)
     this.lifecycle.moveTo('queued')
@@ -130,6 +142,13 @@ export class LiveRequest {
     const { scheduler } = this.home.stages
     scheduler.post(result.submission)
     scheduler.wake()
+  }
+
+  #hold(bytes: number): boolean {
+    const refusal = this.home.charge(this.heldBytes, bytes)
+    if (refusal === undefined) this.heldBytes = bytes
+    else this.fail(refusal)
+    return refusal === undefined
   }
 
   #complete(bytes: Uint8Array): void {

@@ -14,13 +14,18 @@ export interface StageThreadOptions<Report> {
   bell: Doorbell
   shutdown: ShutdownSignal
   onReport(report: Report): void
-  /** The thread had started, and ended without being told to. */
+  /** The thread had started, and ended without being told to. It is replaced as soon as this returns. */
   onDeath(error: Error): void
+  /** The replacement could not start. */
+  onLost(error: Error): void
 }
 
 /** The I/O thread's hold on the scheduler's thread or a shard's. */
 export class StageThread<Message, Info, Report> implements StageLink<Message> {
   readonly name: string
+  /** False until the thread has started, and while it is being replaced. */
+  running = false
+  #worker: Worker | undefined
   #mail: Sender<Message> | undefined
   #exited: Promise<unknown> = Promise.resolve()
 
@@ -34,20 +39,20 @@ export class StageThread<Message, Info, Report> implements StageLink<Message> {
   }
 
   start(): Promise<Info> {
-    const { name, entry, setup, bell, shutdown, onReport, onDeath } = this.options
+    const { name, entry, setup, bell, shutdown, onReport } = this.options
     const { sender, end } = createMailbox<Message>()
     const workerData: StageData<unknown> = { setup, mail: end, bell: bell.memory, shutdown: shutdown.memory }
     // The host program's own flags, such as --input-type or an inspector port, must not apply to our threads.
     const worker = new Worker(entry, { name, workerData, transferList: [end.port], execArgv: [] })
+    this.#worker = worker
     this.#mail = sender
     this.#exited = new Promise((resolve) => worker.once('exit', resolve))
     return new Promise((resolve, reject) => {
-      let started = false
       let cause: unknown = 'it ended unasked'
       worker.on('message', (notice: StageNotice<Info, Report>) => {
         if (notice.type === 'report') return onReport(notice.report)
         if (notice.type === 'cannot-start') return reject(new TokenductError(notice.fault.code, notice.fault.message))
-        started = true
+        this.running = true
         resolve(notice.info)
       })
       worker.on('error', (error) => {
@@ -55,8 +60,10 @@ export class StageThread<Message, Info, Report> implements StageLink<Message> {
       })
       worker.on('exit', () => {
         const error = new Error(`The ${name} thread died: ${messageOf(cause)}`, { cause })
-        if (!started) reject(error)
-        else if (!shutdown.stopping) onDeath(error)
+        // Deferred, as a shard's reports are, so that its last words come before the news of its death.
+        if (this.running) setImmediate(() => this.#replace(error))
+        else reject(error)
+        this.running = false
       })
     })
   }
@@ -72,5 +79,17 @@ export class StageThread<Message, Info, Report> implements StageLink<Message> {
   /** Resolves when the thread has ended, which it does by itself on the stopping signal. */
   async join(): Promise<void> {
     await this.#exited
+  }
+
+  /** For a thread that ignores the signal. One that is inside a native call ends only when that returns. */
+  abandon(): void {
+    void this.#worker?.terminate()
+  }
+
+  #replace(error: Error): void {
+    const { shutdown, onDeath, onLost } = this.options
+    if (shutdown.stopping) return
+    onDeath(error)
+    this.start().catch(onLost)
   }
 }

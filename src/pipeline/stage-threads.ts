@@ -1,5 +1,6 @@
 import { settlesWithin } from '../core/deadline.js'
 import { Doorbell } from '../core/doorbell.js'
+import { TokenductError } from '../core/errors.js'
 import { FrameRing } from '../core/frame-ring.js'
 import type { SchedulerMessage, SchedulerReport, ShardMessage, ShardReport } from '../core/messages.js'
 import { RequestBoard } from '../core/request-board.js'
@@ -24,6 +25,7 @@ export interface ThreadsOptions {
   chatTemplate: string | undefined
   trustMessageControlTokens: boolean
   maxNumSeqs: number | undefined
+  queueTimeout: number
   maxRequests: number
   tokenizerWorkers: number
   detokenizerShards: number
@@ -32,7 +34,17 @@ export interface ThreadsOptions {
 export interface ThreadEvents {
   onSchedulerReport(report: SchedulerReport): void
   onShardReport(report: ShardReport): void
-  onDeath(error: Error): void
+  /** A thread has died, and is being replaced. `stage` is a shard's number, or the name of another stage. */
+  onDeath(stage: 'ingress' | 'scheduler' | number, error: Error): void
+  /** A thread could not be replaced. */
+  onLost(error: Error): void
+}
+
+interface Supervised {
+  readonly name: string
+  readonly running: boolean
+  join(): Promise<void>
+  abandon(): void
 }
 
 /** The three stages on their threads, and the shared memory between them. */
@@ -56,7 +68,7 @@ export class StageThreads implements Stages {
       trustMessageControlTokens: trustControlTokens,
       maxNumSeqs,
     } = options
-    const { onDeath } = events
+    const { onDeath, onLost } = events
     this.board = RequestBoard.withSlots(options.maxRequests)
     const board = this.board.memory
     const schedulerBell = new Doorbell()
@@ -66,16 +78,24 @@ export class StageThreads implements Stages {
     this.#pool = new IngressPool(
       { files, codec: codec.share(), chatTemplate, trustControlTokens, board, shutdown: shutdown.memory },
       options.tokenizerWorkers,
+      (error) => onDeath('ingress', error),
     )
     this.ingress = this.#pool.jobs
     this.scheduler = new StageThread({
       name: 'scheduler',
       entry: new URL('../scheduler/scheduler-thread.js', import.meta.url),
-      setup: { engine, maxNumSeqs, board, rings: rings.map((ring) => ring.memory) } satisfies SchedulerSetup,
+      setup: {
+        engine,
+        maxNumSeqs,
+        queueTimeoutMs: options.queueTimeout * 1000,
+        board,
+        rings: rings.map((ring) => ring.memory),
+      } satisfies SchedulerSetup,
       bell: schedulerBell,
       shutdown,
       onReport: events.onSchedulerReport,
-      onDeath,
+      onDeath: (error) => onDeath('scheduler', error),
+      onLost,
     })
     this.shards = rings.map((ring, index) => {
       const takeReport = (report: ShardReport): void => {
@@ -90,9 +110,23 @@ export class StageThreads implements Stages {
         shutdown,
         // Node reads up to 1,000 messages from a port before it looks at any socket, and a busy shard always has one.
         onReport: (report) => void setImmediate(takeReport, report),
-        onDeath,
+        onDeath(error) {
+          // It may have died between marking a report as sent and sending it.
+          ring.markOutputTaken()
+          onDeath(index, error)
+        },
+        onLost,
       })
     })
+  }
+
+  /** The names of the stages that lack a thread just now. */
+  get down(): string[] {
+    return this.#all.filter((stage) => !stage.running).map((stage) => stage.name)
+  }
+
+  get #all(): Supervised[] {
+    return [this.#pool, this.scheduler, ...this.shards]
   }
 
   async start(): Promise<EngineInfo> {
@@ -107,9 +141,11 @@ export class StageThreads implements Stages {
   /** Gives the stopping signal and waits for every thread. Rejects with the stages that missed the deadline. */
   async stop(deadlineMs: number): Promise<void> {
     this.options.shutdown.advanceTo('stopping')
-    const stages = [{ name: 'ingress pool', join: () => this.#pool.join() }, this.scheduler, ...this.shards]
-    const inTime = await Promise.all(stages.map((stage) => settlesWithin(stage.join(), deadlineMs)))
-    const late = stages.filter((_, index) => !inTime[index]).map((stage) => stage.name)
-    if (late.length > 0) throw new Error(`The ${late.join(' and the ')} did not stop within ${deadlineMs / 1000} s`)
+    const inTime = await Promise.all(this.#all.map((stage) => settlesWithin(stage.join(), deadlineMs)))
+    const late = this.#all.filter((_, index) => !inTime[index])
+    if (late.length === 0) return
+    for (const stage of late) stage.abandon()
+    const names = late.map((stage) => stage.name).join(' and the ')
+    throw new TokenductError('internal_error', `The ${names} did not stop within ${deadlineMs / 1000} s`)
   }
 }

@@ -11,6 +11,7 @@ import { Scheduler } from './scheduler.js'
 export interface SchedulerSetup {
   engine: EngineSpec
   maxNumSeqs: number | undefined
+  queueTimeoutMs: number
   board: Int32Array
   rings: FrameRingMemory[]
 }
@@ -23,6 +24,7 @@ await runStage<EngineInfo, SchedulerReport>(data, async (report) => {
   const scheduler = new Scheduler({
     engine,
     maxNumSeqs: setup.maxNumSeqs ?? engine.info.maxNumSeqs,
+    queueTimeoutMs: setup.queueTimeoutMs,
     mail: openMailbox(data.mail),
     board: new RequestBoard(setup.board),
     rings: setup.rings.map((memory) => new FrameRing(memory)),

@@ -11,6 +11,7 @@ import { Sequence } from './sequence.js'
 export interface SchedulerParts {
   engine: Engine
   maxNumSeqs: number
+  queueTimeoutMs: number
   mail: Receiver<SchedulerMessage>
   board: RequestBoard
   rings: readonly FrameRing[]
@@ -33,6 +34,8 @@ export class Scheduler {
   readonly #siblings = new Map<RequestKey, Map<number, Sequence>>()
   /** Reports that wait until the tokens before them are in the rings. */
   readonly #reports: SchedulerReport[] = []
+  /** For each request that has not begun, its first sequence and when its time in the queue is up. Soonest first. */
+  readonly #deadlines = new Map<Sequence, number>()
   #departuresSeen = 0
   #nextStepAt = Number.NEGATIVE_INFINITY
 
@@ -47,6 +50,11 @@ export class Scheduler {
   /** Runs at most one step. Returns the milliseconds until there is more to do, unless something wakes it sooner. */
   turn(): number {
     this.#readMail()
+    const untilDeadline = this.#expire()
+    return Math.min(this.#advance(), untilDeadline)
+  }
+
+  #advance(): number {
     const delay = this.#delayBeforeStep()
     // A ring on the bell between paced steps must not cost a pass over every sequence.
     if (delay > 0 && delay !== UNTIL_WOKEN) return delay
@@ -75,7 +83,19 @@ export class Scheduler {
     const length = request.prompts.length * request.choicesPerPrompt
     const sequences = Array.from({ length }, (_, choice) => new Sequence(request, choice, shard))
     for (const sequence of sequences) this.#waiting.add(sequence)
+    this.#deadlines.set(sequences[0]!, this.parts.now() + this.parts.queueTimeoutMs)
     if (length > 1) this.#siblings.set(request.key, new Map(sequences.entries()))
+  }
+
+  /** Gives up the requests whose time in the queue is up, and says how long the next one has. */
+  #expire(): number {
+    for (const [sequence, deadline] of this.#deadlines) {
+      const left = deadline - this.parts.now()
+      if (left > 0) return left
+      const message = `The request waited ${this.parts.queueTimeoutMs / 1000} s for the engine (--queue-timeout)`
+      this.#refuse(sequence, { code: 'queue_timeout', message })
+    }
+    return UNTIL_WOKEN
   }
 
   #delayBeforeStep(): number {
@@ -124,13 +144,13 @@ export class Scheduler {
       try {
         sequence.state = engine.start(sequence.spec)
       } catch (error) {
-        this.#forget(sequence)
-        this.#giveUp([sequence], engineFault(error))
+        this.#refuse(sequence, engineFault(error))
         continue
       }
       // Later requests do not pass one that waits for memory, or a long prompt could wait for ever.
       if (sequence.state === undefined) return
       this.#waiting.delete(sequence)
+      this.#deadlines.delete(sequence)
       this.#started.push(sequence)
       this.#batch.push(sequence)
       this.#batchStates.push(sequence.state)
@@ -159,6 +179,13 @@ export class Scheduler {
     if (!sequence.ended) this.#senders[sequence.shard]!.add(sequence, id, sequence.accept(id))
   }
 
+  /** Gives up a request that has a sequence in the queue, and takes all of its sequences out of there. */
+  #refuse(sequence: Sequence, fault: Fault): void {
+    const siblings = [...(this.#siblings.get(sequence.key)?.values() ?? [sequence])]
+    for (const sibling of siblings) if (this.#waiting.has(sibling)) this.#forget(sibling)
+    this.#giveUp([sequence], fault)
+  }
+
   #giveUp(sequences: readonly Sequence[], fault: Fault): void {
     for (const sequence of sequences) sequence.ended = true
     this.#reports.push({ seats: sequences.map((sequence) => sequence.seat), fault })
@@ -166,6 +193,7 @@ export class Scheduler {
 
   #forget(sequence: Sequence): void {
     this.#waiting.delete(sequence)
+    this.#deadlines.delete(sequence)
     const siblings = this.#siblings.get(sequence.key)
     if (siblings?.delete(sequence.choice) && siblings.size === 0) this.#siblings.delete(sequence.key)
   }

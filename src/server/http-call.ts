@@ -57,7 +57,7 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
     const announced = Number(exchange.header('content-length') ?? 0)
     if (announced > maxBodyBytes) return respondWithFault(exchange, tooLarge(`${announced}`, maxBodyBytes))
     const call = new HttpCall(exchange, context)
-    const request = pipeline.admit({ route, wire: HTTP_WIRE, sink: call })
+    const request = pipeline.admit({ route, wire: HTTP_WIRE, announcedBytes: announced, sink: call })
     if (!(request instanceof LiveRequest)) return respondWithFault(exchange, request)
     call.#request = request
     call.#headers['x-request-id'] = clientLabelOf(exchange) ?? labelOf(request.key)
@@ -68,6 +68,7 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
       body.add(chunk)
       if (body.length > maxBodyBytes) request.fail(tooLarge(`at least ${body.length}`, maxBodyBytes))
       else if (isLast) request.submit(body.take())
+      else request.holdBody(body.length)
     })
   }
 

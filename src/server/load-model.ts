@@ -1,5 +1,5 @@
 import type { Logger } from 'pino'
-import { type Fault, setupFailed } from '../core/errors.js'
+import { type Fault, faultOf, setupFailed } from '../core/errors.js'
 import { labelOf, type RequestKey } from '../core/request-key.js'
 import type { ShutdownSignal } from '../core/shutdown-signal.js'
 import type { EngineSpec } from '../engines/create-engine.js'
@@ -24,7 +24,8 @@ export interface LoadedModel {
 export interface LoadContext extends Pick<ResolveOptions, 'onProgress' | 'signal'> {
   log: Logger
   shutdown: ShutdownSignal
-  onDeath(error: Error): void
+  /** A thread died and could not be replaced. */
+  onLost(error: Error): void
 }
 
 /** For a tokenizer whose files state no context length, behind an engine that has none either. */
@@ -53,7 +54,7 @@ function contextLengthOf({ maxModelLen: asked }: Settings, engine: EngineInfo, t
 
 /** Finds the model's files, starts the stages on them, and joins the stages into a pipeline. */
 export async function loadModel(settings: Settings, context: LoadContext): Promise<LoadedModel> {
-  const { log, shutdown, signal, onProgress, onDeath } = context
+  const { log, shutdown, signal, onProgress, onLost } = context
   const weights = settings.engine === 'onnx'
   const files = await resolveModel(settings.model, { weights, revision: settings.revision, onProgress, signal })
   const codec = loadCodec(files)
@@ -63,13 +64,18 @@ export async function loadModel(settings: Settings, context: LoadContext): Promi
   new ChatEncoder(codec, files, settings.chatTemplate)
 
   // No stage reports before a request has been admitted, by when the pipeline is there.
-  let pipeline: Pipeline
+  let pipeline: Pipeline | undefined
   const threads = new StageThreads(
     { ...settings, files, codec, engine: engineSpecOf(settings, files, traits), shutdown },
     {
-      onSchedulerReport: (report) => pipeline.takeSchedulerReport(report),
-      onShardReport: (report) => pipeline.takeShardReport(report),
-      onDeath,
+      onSchedulerReport: (report) => pipeline?.takeSchedulerReport(report),
+      onShardReport: (report) => pipeline?.takeShardReport(report),
+      onDeath(stage, error) {
+        log.error({ err: error }, 'A thread died, and is being replaced')
+        if (stage === 'scheduler') pipeline?.loseScheduler(faultOf(error))
+        else if (stage !== 'ingress') pipeline?.loseShard(stage, faultOf(error))
+      },
+      onLost,
     },
   )
   try {
@@ -84,7 +90,8 @@ export async function loadModel(settings: Settings, context: LoadContext): Promi
     }
     const onFault = (key: RequestKey, { code, message }: Fault): void =>
       log[code === 'internal_error' ? 'error' : 'debug']({ request: labelOf(key), code }, '%s', message)
-    pipeline = new Pipeline({ stages: threads, model, maxRequests: settings.maxRequests, onFault })
+    const { maxRequests, maxInflightBytes } = settings
+    pipeline = new Pipeline({ stages: threads, model, maxRequests, maxInflightBytes, onFault })
     return { pipeline, threads, tokenizer: codec.backend, engine }
   } catch (error) {
     await threads.stop(GIVE_UP_MS)

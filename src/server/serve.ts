@@ -43,14 +43,21 @@ export async function startServer(
     get loaded() {
       return loaded
     },
-    health: () => (loaded === undefined ? LOADING : shutdown.state === 'running' ? undefined : SHUTTING_DOWN),
+    health() {
+      if (loaded === undefined) return LOADING
+      if (shutdown.state !== 'running') return SHUTTING_DOWN
+      const [down] = loaded.threads.down
+      return down === undefined
+        ? undefined
+        : { code: 'not_ready', message: `A thread of the ${down} died, and is being replaced` }
+    },
     status: () => ({
       transport: transport.name,
       tokenizer: loaded?.tokenizer ?? null,
       engine: settings.engine,
       device: loaded?.engine.device ?? null,
       quantization: loaded?.engine.quantization ?? null,
-      requests: { active: loaded?.pipeline.activeCount ?? 0 },
+      requests: { active: loaded?.pipeline.activeCount ?? 0, bytes: loaded?.pipeline.heldBytes ?? 0 },
     }),
   }
 
@@ -66,12 +73,12 @@ export async function startServer(
   // Listening comes first, so that a port in use fails at once and probes are answered while the model loads.
   const { host, port } = settings
   const { transport, description } = await listen(settings.transport, { host, port, onRequest })
-  let onDeath!: (error: Error) => void
+  let onLost!: (error: Error) => void
   const failed = new Promise<Error>((resolve) => {
-    onDeath = resolve
+    onLost = resolve
   })
   try {
-    loaded = await loadModel(settings, { ...hooks, log, shutdown, onDeath })
+    loaded = await loadModel(settings, { ...hooks, log, shutdown, onLost })
   } catch (error) {
     await transport.close()
     throw error

@@ -3,7 +3,7 @@ import os from 'node:os'
 import { setupFailed } from '../core/errors.js'
 import { absolutePath } from '../core/home-path.js'
 import { readTextFile } from '../core/json-file.js'
-import { bytes, duration, integer, name, oneOf, onOff, text } from '../core/setting-kinds.js'
+import { bytes, duration, integer, listOf, name, oneOf, onOff, text } from '../core/setting-kinds.js'
 import { type OptionsOf, resolveTable, type SettingsOf, type SettingsTable } from '../core/settings-table.js'
 
 const MIB = 2 ** 20
@@ -74,6 +74,21 @@ export const SERVE_SETTINGS = {
   },
   maxRequests: { kind: integer(1, MIB), default: 4096, help: 'Requests admitted at once. The next gets 503.' },
   maxBodyBytes: { kind: bytes(1, 1024 * MIB), default: 32 * MIB, help: 'The largest request body. Past it, 413.' },
+  maxInflightBytes: {
+    kind: bytes(1, 2 ** 40),
+    default: 512 * MIB,
+    help: 'What the bodies and prompts of admitted requests may hold together. Past it, a large request gets 503.',
+  },
+  uploadTimeout: {
+    kind: duration('seconds', 0.001, DAY_SECONDS),
+    default: 10,
+    help: 'A body that pauses for this long, or falls this far behind 16 KiB a second, gets 408.',
+  },
+  queueTimeout: {
+    kind: duration('seconds', 0.001, DAY_SECONDS),
+    default: 600,
+    help: 'A request that has waited this long for the engine gets 503.',
+  },
   maxStreamBufferBytes: {
     kind: bytes(1, 1024 * MIB),
     default: MIB,
@@ -93,6 +108,14 @@ export const SERVE_SETTINGS = {
     kind: duration('seconds', 0, DAY_SECONDS),
     default: 25,
     help: 'How long live requests have to finish at shutdown.',
+  },
+  allowedOrigins: {
+    kind: listOf(name('origin')),
+    help: 'Web pages that may call the server, such as https://app.example.com, or * for all.',
+  },
+  allowedHosts: {
+    kind: listOf(name('host')),
+    help: 'Names besides local ones that a server bound to loopback answers to, or * for all.',
   },
   echoTokensPerStep: {
     kind: integer(1, MIB),

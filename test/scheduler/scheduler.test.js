@@ -13,6 +13,7 @@ function setUp({ maxNumSeqs = 8, stepMs = 0, tokensPerStep = 1 } = {}) {
   const scheduler = new Scheduler({
     engine,
     maxNumSeqs,
+    queueTimeoutMs: 1000,
     board,
     rings: [ring],
     mail: { take: () => mail.shift() },
@@ -78,6 +79,16 @@ test('paced steps keep to their grid, and an idle scheduler sleeps', () => {
   expect([ids(), scheduler.turn()]).toEqual([[1], 10])
   clock.now = 13
   expect([ids(), scheduler.turn()]).toEqual([[2], 7])
+})
+
+test('a request that waits too long is given up, but not one whose later choices wait for its own first', () => {
+  const { submit, ids, clock, reports, scheduler } = setUp({ maxNumSeqs: 1 })
+  submit(0, [1, 2, 3], { choicesPerPrompt: 2 })
+  const late = submit(1, [10], { choicesPerPrompt: 2 })
+  ids()
+  clock.now = 1000
+  expect([ids(), scheduler.sequenceCount]).toEqual([[2], 2])
+  expect(reports).toMatchObject([{ seats: [late], fault: { code: 'queue_timeout' } }])
 })
 
 test('an engine that throws fails its batch, and later requests are served', () => {
