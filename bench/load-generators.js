@@ -12,6 +12,7 @@ import { cli, cpuSecondsOf, descendantsOf, echoServer, start } from './support/s
 
 const [STREAMS, REQUESTS, INPUT_TOKENS, OUTPUT_TOKENS, STEP_MS] = [64, 256, 32, 512, 10]
 
+const aiperf = `${pythonWith('aiperf==0.13.0')}/aiperf`
 const model = path.dirname((await hubModel(SMOLLM2)).tokenizer)
 const server = await echoServer(model, '--echo-step-ms', STEP_MS)
 const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'tokenduct-bench-'))
@@ -81,10 +82,7 @@ const theirFlags = {
   'no-gpu-telemetry': true,
   'no-server-metrics': true,
 }
-const theirs = await cpuWhileServing(`${pythonWith('aiperf==0.13.0')}/aiperf`, [
-  'profile',
-  ...flagsOf({ ...common, ...theirFlags }),
-])
+const theirs = await cpuWhileServing(aiperf, ['profile', ...flagsOf({ ...common, ...theirFlags })])
 assert.equal(readJson('profile_export_aiperf.json').total_osl.avg, tokens)
 
 await server.stop()

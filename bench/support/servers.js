@@ -12,7 +12,11 @@ export function start(command, args, options) {
   const kill = () => child.kill('SIGKILL')
   process.on('exit', kill)
   const exited = once(child, 'exit').finally(() => process.off('exit', kill))
-  return Object.assign(child, { stop: () => (kill(), exited) })
+  async function stop() {
+    kill()
+    await exited
+  }
+  return Object.assign(child, { stop })
 }
 
 /** Starts a Node program that prints "listening on URL". */
