@@ -8,14 +8,17 @@ const MAX_FRAMES = 64
 /** Stands where a frame did not fit before the end of the ring. */
 const WRAP_MARK = 0
 
-// The counters only grow, and wrap around at 32 bits.
-const WORDS_WRITTEN = 0
-const FRAMES_WRITTEN = 1
-const WORDS_READ = 2
-const FRAMES_READ = 3
-const OUTPUT_IN_FLIGHT = 4
-const WRITER_WAITS = 5
-const READER_WAITS = 6
+// A position counts frames in its high bits and words in its low ones, and both counts wrap around. It moves in one
+// store, so a thread that dies at any point leaves the ring sound for the one that replaces it.
+const WORD_BITS = Math.log2(2 * CAPACITY_WORDS)
+const WORD_MASK = 2 ** WORD_BITS - 1
+const FRAME_MASK = 2 ** (32 - WORD_BITS) - 1
+
+const WRITE_POSITION = 0
+const READ_POSITION = 1
+const OUTPUT_IN_FLIGHT = 2
+const WRITER_WAITS = 3
+const READER_WAITS = 4
 
 export interface FrameRingMemory {
   frames: SharedArrayBuffer
@@ -46,14 +49,14 @@ export class FrameRing {
   static create(schedulerBell: Doorbell): FrameRing {
     return new FrameRing({
       frames: new SharedArrayBuffer(4 * CAPACITY_WORDS),
-      counters: sharedWords(7),
+      counters: sharedWords(5),
       schedulerBell: schedulerBell.memory,
       shardBell: sharedWords(1),
     })
   }
 
   get unreadFrames(): number {
-    return (this.#load(FRAMES_WRITTEN) - this.#load(FRAMES_READ)) | 0
+    return ((this.#load(WRITE_POSITION) >>> WORD_BITS) - (this.#load(READ_POSITION) >>> WORD_BITS)) & FRAME_MASK
   }
 
   get #outputInFlight(): boolean {
@@ -70,26 +73,22 @@ export class FrameRing {
 
   /** Scheduler: hands over the frame written where `reserve` said. */
   publish(at: number): void {
-    this.#store(WORDS_WRITTEN, this.#counterPast(this.#load(WORDS_WRITTEN), at))
-    Atomics.add(this.#counters, FRAMES_WRITTEN, 1)
+    this.#store(WRITE_POSITION, this.#positionPast(this.#load(WRITE_POSITION), at))
     if (!this.#outputInFlight) this.shardBell.ring()
   }
 
   /** Shard: visits the next `count` frames. One that throws is not visited again by the thread that takes over. */
   read(count: number, visit: (at: number) => void): void {
-    let wordsRead = this.#load(WORDS_READ)
-    let framesRead = this.#load(FRAMES_READ)
+    let position = this.#load(READ_POSITION)
     try {
       for (let left = count; left > 0; left--) {
-        const next = wordsRead & (CAPACITY_WORDS - 1)
+        const next = position & (CAPACITY_WORDS - 1)
         const at = this.frames.words[next] === WRAP_MARK ? 0 : next
-        wordsRead = this.#counterPast(wordsRead, at)
-        framesRead++
+        position = this.#positionPast(position, at)
         visit(at)
       }
     } finally {
-      this.#store(WORDS_READ, wordsRead)
-      this.#store(FRAMES_READ, framesRead)
+      this.#store(READ_POSITION, position)
       if (Atomics.exchange(this.#counters, WRITER_WAITS, 0) === 1) this.#schedulerBell.ring()
     }
   }
@@ -113,8 +112,8 @@ export class FrameRing {
 
   #findRoom(size: number): number {
     if (this.unreadFrames >= MAX_FRAMES) return -1
-    const written = this.#load(WORDS_WRITTEN)
-    const free = CAPACITY_WORDS - ((written - this.#load(WORDS_READ)) | 0)
+    const written = this.#load(WRITE_POSITION)
+    const free = CAPACITY_WORDS - ((written - this.#load(READ_POSITION)) & WORD_MASK)
     const next = written & (CAPACITY_WORDS - 1)
     const untilEnd = CAPACITY_WORDS - next
     if (size <= untilEnd) return size <= free ? next : -1
@@ -123,10 +122,11 @@ export class FrameRing {
     return 0
   }
 
-  /** A word counter moved over any words skipped before `at`, and over the frame there. */
-  #counterPast(counter: number, at: number): number {
-    const skipped = (at - counter) & (CAPACITY_WORDS - 1)
-    return (counter + skipped + this.frames.words[at]!) | 0
+  /** A position moved over any words skipped before `at`, and over the frame there. */
+  #positionPast(position: number, at: number): number {
+    const skipped = (at - position) & (CAPACITY_WORDS - 1)
+    const words = (position + skipped + this.frames.words[at]!) & WORD_MASK
+    return (((position >>> WORD_BITS) + 1) << WORD_BITS) | words
   }
 
   #load(counter: number): number {

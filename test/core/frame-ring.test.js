@@ -11,28 +11,32 @@ test('ids of any amount cross the ring in order, across its end and the overflow
     ids: fc.constantFrom(1, 7, 9000, 70_000),
     reads: fc.nat(4),
   })
-  const property = fc.property(fc.array(turn, { maxLength: 30 }), (turns) => {
-    const ring = FrameRing.create(new Doorbell())
-    for (const counter of [0, 1, 2, 3]) ring.memory.counters[counter] = 2 ** 31 - 4
-    const sender = new FrameSender(ring)
-    let [sent, received, inOrder] = [0, 0, true]
-    const read = (count) =>
-      ring.read(Math.min(count, ring.unreadFrames), (at) =>
-        readFrame(ring.frames, at, { has: () => true }, (_key, _choice, ids) => {
-          for (const id of ids) inOrder &&= id === received++
-        }),
-      )
-    for (const { rows, ids, reads } of turns) {
-      while (!sender.catchUp()) read(1)
-      for (let choice = 0; choice < rows; choice++) {
-        const owner = { key: 5n, choice }
-        for (let i = 0; i < ids; i++) sender.add(owner, sent++, 0)
+  const property = fc.property(
+    fc.array(turn, { maxLength: 30 }),
+    fc.constantFrom(-4, 2 ** 31 - 4),
+    (turns, position) => {
+      const ring = FrameRing.create(new Doorbell())
+      ring.memory.counters.fill(position, 0, 2)
+      const sender = new FrameSender(ring)
+      let [sent, received, inOrder] = [0, 0, true]
+      const read = (count) =>
+        ring.read(Math.min(count, ring.unreadFrames), (at) =>
+          readFrame(ring.frames, at, { has: () => true }, (_key, _choice, ids) => {
+            for (const id of ids) inOrder &&= id === received++
+          }),
+        )
+      for (const { rows, ids, reads } of turns) {
+        while (!sender.catchUp()) read(1)
+        for (let choice = 0; choice < rows; choice++) {
+          const owner = { key: 5n, choice }
+          for (let i = 0; i < ids; i++) sender.add(owner, sent++, 0)
+        }
+        sender.send()
+        read(reads)
       }
-      sender.send()
-      read(reads)
-    }
-    while (!sender.catchUp() || ring.unreadFrames > 0) read(64)
-    expect([received, inOrder]).toEqual([sent, true])
-  })
+      while (!sender.catchUp() || ring.unreadFrames > 0) read(64)
+      expect([received, inOrder]).toEqual([sent, true])
+    },
+  )
   fc.assert(property, { seed: 1, numRuns: 40 })
 })
