@@ -135,6 +135,8 @@ export class LiveRequest {
     if (result.type === 'fault') return this.fail(result.fault)
     if (!this.#hold(result.type === 'answer' ? result.bytes.length : result.heldBytes)) return
     this.intent.sink.accept(result.head)
+    // A sink may close its request from within any of its methods.
+    if (this.lifecycle.ended) return
     if (result.type === 'answer') return this.#complete(result.bytes)
     this.lifecycle.moveTo('queued')
     // The shard needs no waking: it reads its mail before any frame, and this mail is there before the first.

@@ -1,0 +1,58 @@
+import assert from 'node:assert/strict'
+import { EchoEngine } from '../../dist/engines/echo-engine.js'
+
+export const MOST_TOKENS_PER_STEP = 3
+
+/** The echo engine with a real one's habits: uneven steps, little memory and exceptions. It checks its caller. */
+export class UnevenEngine {
+  states = new Set()
+  /** Whether the sequence that was last offered waits for memory. */
+  declined = false
+  #echo
+
+  /** `clients` are found by cache salt. */
+  constructor(world, { eosId, stepMs, memory, engineFaults, maxNumSeqs }, clients) {
+    Object.assign(this, { world, memory, engineFaults, maxNumSeqs, clients })
+    this.#echo = new EchoEngine({ eosId, stepMs, tokensPerStep: 1 })
+    this.info = this.#echo.info
+  }
+
+  start(spec) {
+    this.#mayThrow()
+    this.declined = this.states.size >= this.memory
+    if (this.declined) return undefined
+    const state = { alone: [this.#echo.start(spec)], client: this.clients.get(spec.cacheSalt) }
+    this.states.add(state)
+    return state
+  }
+
+  step(batch, emit) {
+    // The scheduler would take an exception from here for the engine's, so a broken rule is kept for later.
+    if (batch.length > this.maxNumSeqs) this.world.failure ??= new Error('A batch is over its limit')
+    for (const [row, state] of batch.entries()) {
+      if (!this.states.has(state)) this.world.failure ??= new Error('A released sequence is in a batch')
+      const take = (_, id) => {
+        state.client.noteToken()
+        emit(row, id)
+      }
+      const least = row === 0 ? 1 : 0
+      for (let left = least + this.world.below(MOST_TOKENS_PER_STEP + 1 - least); left > 0; left--) {
+        this.#mayThrow()
+        this.#echo.step(state.alone, take)
+      }
+    }
+    try {
+      this.world.preempt()
+    } catch (error) {
+      this.world.failure ??= error
+    }
+  }
+
+  release(state) {
+    assert(this.states.delete(state), 'A sequence is released twice')
+  }
+
+  #mayThrow() {
+    if (this.world.chance(this.engineFaults)) throw new Error('simulated')
+  }
+}

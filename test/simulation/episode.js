@@ -1,0 +1,165 @@
+import assert from 'node:assert/strict'
+import { createKeySource, labelOf } from '../../dist/core/request-key.js'
+import { Pipeline } from '../../dist/pipeline/pipeline.js'
+import { SimulatedClient } from './client.js'
+import { eosId, LARGE_SCRIPTS, model, SCRIPTS } from './scripts.js'
+import { SimulatedStages } from './stages.js'
+import { World } from './world.js'
+
+const SHUTTING_DOWN = { code: 'shutting_down', message: 'simulated' }
+const MOST_ACTIONS = 5_000_000
+
+/** Each episode has only some kinds of trouble, since one kind can hide another. Chances are in thousandths. */
+const drawPlan = ({ pick, below }) => ({
+  requests: 1 + below(400),
+  arrivalMs: pick([0.3, 2, 10, 10]),
+  maxRequests: pick([4, 32, 128, 128]),
+  maxInflightBytes: pick([75_000, 2 ** 30]),
+  workers: 1 + below(3),
+  jobMs: pick([0.1, 0.1, 2]),
+  shards: 1 + below(3),
+  maxNumSeqs: pick([1, 4, 64]),
+  memory: pick([2, 8, Infinity, Infinity]),
+  stepMs: pick([0, 0, 0.5]),
+  queueTimeoutMs: pick([5, 600_000, 600_000]),
+  aborts: pick([0, 50, 400]),
+  stalls: pick([0, 30, 300]),
+  slowUploads: pick([0, 300]),
+  largeBodies: below(8) === 0 ? 100 : 0,
+  engineFaults: pick([0, 0, 2, 20]),
+  deaths: pick([0, 0, 5, 50]),
+  shutsDown: below(2) === 0,
+  eosId,
+})
+
+/** One server's life, all of which follows from the seed. */
+export class Episode {
+  /** Those that were admitted, by the label of their key. */
+  #clients = new Map()
+
+  /** `outcomes` counts how the requests end. */
+  constructor(seed, outcomes) {
+    this.outcomes = outcomes
+    this.world = new World(seed)
+    this.plan = drawPlan(this.world)
+    this.stages = new SimulatedStages(this.world, this.plan, this.#clients)
+    const { maxRequests, maxInflightBytes } = this.plan
+    const nextKey = createKeySource([BigInt(seed), 1n])
+    this.pipeline = new Pipeline({ stages: this.stages, model, maxRequests, maxInflightBytes, nextKey, onFault() {} })
+    this.stages.pipeline = this.pipeline
+  }
+
+  run() {
+    this.world.within(0, () => this.#arrive(this.plan.requests))
+    this.world.run(MOST_ACTIONS, () => this.#checkRest())
+    this.#checkEnd()
+  }
+
+  count(outcome) {
+    this.outcomes[outcome] = (this.outcomes[outcome] ?? 0) + 1
+  }
+
+  /** Names the cause of a fault, and requires that it is one that this request could have. */
+  causeOf(fault, { script, request }) {
+    const { plan } = this
+    const cause =
+      fault.code !== 'internal_error' ? fault.code : fault.message.replace('The engine failed: simulated', 'engine')
+    const possible = {
+      invalid_request: script.refusal === cause,
+      overloaded: plan.maxInflightBytes < 2 ** 30,
+      queue_timeout: plan.queueTimeoutMs < 600_000,
+      upload_timeout: true,
+      shutting_down: plan.shutsDown,
+      engine: true,
+      'death of worker': true,
+      'death of scheduler': true,
+      'death of shard': fault.stage === request.shard,
+    }
+    assert(possible[cause], `A request fails without reason: ${fault.message}`)
+    return cause
+  }
+
+  #arrive(left) {
+    const { world, plan, pipeline, stages } = this
+    const client = new SimulatedClient(this, world.pick(world.chance(plan.largeBodies) ? LARGE_SCRIPTS : SCRIPTS))
+    if (client.connect(pipeline)) {
+      this.#clients.set(labelOf(client.request.key), client)
+      client.begin()
+    }
+    assert(pipeline.activeCount <= plan.maxRequests, 'Too many requests are admitted')
+    if (world.chance(plan.deaths)) world.pick(stages.threads).doom()
+    if (plan.shutsDown && left === 3) this.#shutDown()
+    if (left > 1) world.within(plan.arrivalMs, () => this.#arrive(left - 1))
+  }
+
+  /** The steps of `drain`, on the simulated clock. */
+  #shutDown() {
+    const { world, pipeline } = this
+    const failAll = () => {
+      for (const request of pipeline.requests) request.fail(SHUTTING_DOWN)
+    }
+    pipeline.refuseNewWork(SHUTTING_DOWN)
+    world.within(world.pick([0, 5]), () => {
+      for (const request of pipeline.requests) request.interrupt(SHUTTING_DOWN)
+      world.within(world.pick([0.2, 500]), failAll)
+    })
+  }
+
+  /** While every thread sleeps, none may have work. Later traffic would hide a lost wake-up, so it is sought here. */
+  #checkRest() {
+    const { world, plan, pipeline } = this
+    if (world.failure) throw world.failure
+    const { threads, scheduler, shards, engine, rings } = this.stages
+    if (threads.some((thread) => thread.core === undefined) || scheduler.dueAt <= world.now + plan.stepMs) return
+    assert(
+      rings.every((ring) => ring.unreadFrames === 0),
+      'A shard sleeps on unread frames',
+    )
+    assert.equal(scheduler.unreadBytes, 0, 'The scheduler sleeps on unread mail')
+    const generating = pipeline.requests.filter((request) => request.generating)
+    let choices = 0
+    for (const request of generating) {
+      const client = this.#clients.get(labelOf(request.key))
+      assert(client.paused || (engine.declined && engine.states.size >= plan.memory), 'A request with credit hangs')
+      choices += client.script.choices.length
+    }
+    for (const { client } of engine.states) assert(client.request.generating, 'The engine holds an ended request')
+    assert(scheduler.core.sequenceCount <= choices, 'The scheduler holds an ended request')
+    for (const shard of shards) {
+      const own = generating.filter((request) => request.shard === shard)
+      assert(shard.core.openCount <= own.length, 'A shard holds an ended request')
+    }
+  }
+
+  #checkEnd() {
+    const { pipeline, stages } = this
+    const sum = (items, count) => items.reduce((total, item) => total + count(item), 0)
+    const counts = {
+      unended: sum([...this.#clients.values()], (client) => Number(client.outcome === undefined)),
+      active: pipeline.activeCount,
+      heldBytes: pipeline.heldBytes,
+      jobs: stages.runningJobs,
+      seats: sum([...this.#clients.values()], (client) => stages.board.standingOf(client.request.seat)),
+      sequences: stages.scheduler.core.sequenceCount,
+      engineStates: stages.engine.states.size,
+      openReplies: sum(stages.shards, (shard) => shard.core.openCount),
+      unreadMail: sum(stages.threads, (thread) => thread.unreadBytes),
+    }
+    for (const [name, count] of Object.entries(counts)) assert.equal(count, 0, `The count "${name}" ends at ${count}`)
+  }
+}
+
+/** Runs episodes with the seeds from `firstSeed` up until `requests` have been sent, and counts how those ended. */
+export function simulate(requests, firstSeed) {
+  const outcomes = {}
+  for (let sent = 0, seed = firstSeed; sent < requests; seed++) {
+    const episode = new Episode(seed, outcomes)
+    try {
+      episode.run()
+    } catch (cause) {
+      throw new Error(`${cause.message}\nTo replay it: npm run simulate -- 1 ${seed}`, { cause })
+    }
+    sent += episode.plan.requests
+  }
+  return outcomes
+}

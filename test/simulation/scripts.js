@@ -1,0 +1,98 @@
+// The requests that clients send, each with what it must give. That is worked out here, without the egress code.
+import fs from 'node:fs'
+import os from 'node:os'
+import path from 'node:path'
+import { ChatEncoder } from '../../dist/tokenizer/chat.js'
+import { loadCodec } from '../../dist/tokenizer/load-codec.js'
+import { DEFINITIONS } from '../native/seeds.js'
+import { randomBelow } from '../tokenizer/seeded-text.js'
+
+const WORDS = [' word', 'long', ' ', 'x', 'AA', '語', 'é', '🦉', '"', '\n', '\\', '1']
+const STOPS = ['x ', 'dl', '語x', 'gx', '\n', ' wor', '🦉']
+/** Over the sizes at which a body counts as large for admission, and for the ingress queue. */
+const PADDINGS = [70_000, 270_000]
+
+function loadEncoders() {
+  const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'tokenduct-simulation-'))
+  try {
+    const files = { source: 'm', tokenizer: path.join(folder, 'tokenizer.json'), chatTemplates: {} }
+    fs.writeFileSync(files.tokenizer, JSON.stringify(DEFINITIONS['qwen2.lossless.json']))
+    const codec = loadCodec(files)
+    return { codec, chat: new ChatEncoder(codec, files, '{{ messages[0].content }}'), trustControlTokens: false }
+  } finally {
+    fs.rmSync(folder, { recursive: true })
+  }
+}
+
+export const encoders = loadEncoders()
+export const table = encoders.codec.tokenTable()
+const idsOf = (text) => Array.from(encoders.codec.encodeWithin(text, false, 1000))
+export const [eosId] = idsOf('</s>')
+export const model = {
+  name: 'm',
+  maxModelLen: 1000,
+  vocabSize: encoders.codec.vocabSize,
+  eosIds: [eosId],
+  fingerprint: 'f',
+}
+
+const below = randomBelow(1)
+const pick = (items) => items[below(items.length)]
+
+/** `shownAfter[k]` is the text of a choice that is cut off after `k` tokens. */
+function expectedChoice(prompt, { max_tokens, ignore_eos, stop }) {
+  const promptIds = idsOf(prompt)
+  const [ids, bytes, shownAfter] = [[], [], ['']]
+  const ending = (text, reason) => ({ text, reason, ids, shownAfter, promptTokens: promptIds.length })
+  while (ids.length < max_tokens) {
+    const id = ids.length === promptIds.length && !ignore_eos ? eosId : promptIds[ids.length % promptIds.length]
+    ids.push(id)
+    if (id === eosId) return ending(shownAfter.at(-1), 'stop')
+    bytes.push(...table.bytes.subarray(table.offsets[id], table.offsets[id + 1]))
+    const text = Buffer.from(bytes).toString()
+    if (stop !== undefined && text.includes(stop)) return ending(text.slice(0, text.indexOf(stop)), 'stop')
+    shownAfter.push(text)
+  }
+  return ending(shownAfter.at(-1), 'length')
+}
+
+function generation(text) {
+  const route = below(5) === 0 ? 'chat' : 'completions'
+  const prompts = route === 'completions' && below(6) === 0 ? [text(), text()] : [text()]
+  const isLong = below(100) === 0
+  const stream = below(4) > 0
+  const fields = {
+    ...(route === 'chat' ? { messages: [{ role: 'user', content: prompts[0] }] } : { prompt: prompts }),
+    max_tokens: isLong ? 400 : 1 + below(12),
+    ignore_eos: isLong || below(2) === 0,
+    n: pick([1, 1, 1, 1, 1, 2, 3]),
+    stop: below(3) === 0 ? pick(STOPS) : undefined,
+    // This is what sends a request down the general lane.
+    return_token_ids: below(3) === 0,
+    stream,
+    stream_options: stream ? { include_usage: true } : undefined,
+  }
+  const byPrompt = prompts.map((prompt) => expectedChoice(prompt, fields))
+  const choices = byPrompt.flatMap((choice) => Array(fields.n).fill(choice))
+  const usage = {
+    prompt: byPrompt.reduce((sum, choice) => sum + choice.promptTokens, 0),
+    completion: choices.reduce((sum, choice) => sum + choice.ids.length, 0),
+  }
+  return { route, fields, choices, usage }
+}
+
+function script() {
+  const text = () => Array.from({ length: 1 + below(6) }, () => pick(WORDS)).join('')
+  const kind = below(40)
+  if (kind === 0) return { route: 'completions', fields: { prompt: text(), n: 0 }, refusal: 'invalid_request' }
+  if (kind > 1) return generation(text)
+  const prompt = text()
+  return { route: 'tokenize', fields: { prompt }, tokens: idsOf(prompt) }
+}
+
+function withBody(made, padding) {
+  return { ...made, body: Buffer.from(JSON.stringify(made.fields) + ' '.repeat(padding)) }
+}
+
+export const SCRIPTS = Array.from({ length: 2000 }, () => withBody(script(), 0))
+export const LARGE_SCRIPTS = Array.from({ length: 20 }, () => withBody(script(), pick(PADDINGS)))

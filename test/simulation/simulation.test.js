@@ -1,0 +1,27 @@
+import { expect, test } from 'vitest'
+import { simulate } from './episode.js'
+
+test('every request ends once and every count returns to zero, whichever way it ends', () => {
+  expect(Object.keys(simulate(15_000, 1)).sort()).toEqual([
+    'completed',
+    'failed: death of scheduler',
+    'failed: death of shard',
+    'failed: death of worker',
+    'failed: engine',
+    'failed: invalid_request',
+    'failed: overloaded',
+    'failed: queue_timeout',
+    'failed: shutting_down',
+    'failed: upload_timeout',
+    'left while queued',
+    'left while received',
+    'left while streaming',
+    'left while tokenizing',
+    'refused: overloaded',
+    'refused: shutting_down',
+  ])
+})
+
+test('a seed replays its episodes', () => {
+  expect(simulate(1000, 7)).toEqual(simulate(1000, 7))
+})

@@ -1,0 +1,86 @@
+import assert from 'node:assert/strict'
+import { Doorbell } from '../../dist/core/doorbell.js'
+import { FrameRing } from '../../dist/core/frame-ring.js'
+import { RequestBoard } from '../../dist/core/request-board.js'
+import { labelOf } from '../../dist/core/request-key.js'
+import { Shard } from '../../dist/egress/shard.js'
+import { handleJob } from '../../dist/ingress/handle-job.js'
+import { JobQueue } from '../../dist/ingress/job-queue.js'
+import { Scheduler } from '../../dist/scheduler/scheduler.js'
+import { UnevenEngine } from './engine.js'
+import { encoders, table } from './scripts.js'
+import { SimulatedStage } from './stage.js'
+
+export const deathOf = (stage) => ({ code: 'internal_error', message: `death of ${stage}` })
+
+/** An episode is too short to go round a ring, so its ring starts just short of the end. */
+function ringNearItsEnd(world, bell) {
+  const ring = FrameRing.create(bell)
+  for (const size of [2 ** 15, 2 ** 15, 2 ** 15, 2 ** 15 - 2 * world.below(1000)]) {
+    const at = ring.reserve(size)
+    ring.frames.words[at] = size
+    ring.publish(at)
+    ring.read(1, () => {})
+  }
+  return ring
+}
+
+/** The twin of StageThreads: the real stages, joined in the same way, on simulated threads. */
+export class SimulatedStages {
+  /** Set once there is one. */
+  pipeline
+  runningJobs = 0
+
+  constructor(world, plan, clients) {
+    Object.assign(this, { world, plan })
+    const bell = new Doorbell()
+    this.board = RequestBoard.withSlots(plan.maxRequests)
+    this.rings = Array.from({ length: plan.shards }, () => ringNearItsEnd(world, bell))
+    this.ingress = new JobQueue(plan.workers, (job) => this.#runJob(job))
+    this.scheduler = new SimulatedStage(world, {
+      bell,
+      create: (links) => {
+        this.engine = new UnevenEngine(world, plan, clients)
+        const { maxNumSeqs, queueTimeoutMs } = plan
+        const rings = this.rings.map((ring) => this.scheduler.viewOf(ring))
+        const { engine, board } = this
+        return new Scheduler({ ...links, engine, board, rings, maxNumSeqs, queueTimeoutMs, now: () => world.now })
+      },
+      onReport: (report) => this.pipeline.takeSchedulerReport(report),
+      onDeath: () => this.pipeline.loseScheduler(deathOf('scheduler')),
+    })
+    this.shards = this.rings.map((ring, index) => this.#createShard(ring, index))
+    this.threads = [this.scheduler, ...this.shards]
+    for (const thread of this.threads) thread.start()
+  }
+
+  #createShard(ring, index) {
+    const stage = new SimulatedStage(this.world, {
+      bell: ring.shardBell,
+      create: (links) => new Shard({ ...links, vocabulary: { table }, ring: stage.viewOf(ring) }),
+      onReport: (report) => {
+        ring.markOutputTaken()
+        this.world.preempt()
+        this.pipeline.takeShardReport(report)
+      },
+      onDeath: () => {
+        ring.markOutputTaken()
+        this.pipeline.loseShard(index, { ...deathOf('shard'), stage })
+      },
+    })
+    return stage
+  }
+
+  #runJob(job) {
+    const { world, plan } = this
+    assert(++this.runningJobs <= plan.workers, 'There are more jobs than workers')
+    const finish = (done) => {
+      this.runningJobs--
+      if (world.chance(plan.deaths)) done({ type: 'fault', fault: deathOf('worker') })
+      // The salt is the one field by which the engine can tell whose sequence it has.
+      else done(handleJob({ ...job, cacheSalt: labelOf(job.key) }, encoders))
+    }
+    // biome-ignore lint/suspicious/noThenProperty: a real promise would settle outside the simulated order
+    return { then: (done) => world.within(plan.jobMs, () => finish(done)) }
+  }
+}
