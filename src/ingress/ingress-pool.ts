@@ -4,6 +4,13 @@ import type { IngressSetup } from './ingress-thread.js'
 import type { IngressJob, IngressResult } from './job.js'
 import { JobQueue } from './job-queue.js'
 
+export interface PoolEvents {
+  /** A worker has died, and is being replaced. */
+  onDeath(error: Error): void
+  /** A replacement could not start. The pool takes no more jobs. */
+  onLost(error: Error): void
+}
+
 /** The worker threads that parse, check, template and tokenize. */
 export class IngressPool {
   readonly name = 'ingress pool'
@@ -15,7 +22,7 @@ export class IngressPool {
   #loading: number
   #closing = false
 
-  constructor(setup: IngressSetup, workers: number, onDeath: (error: Error) => void) {
+  constructor(setup: IngressSetup, workers: number, { onDeath, onLost }: PoolEvents) {
     this.#loading = workers
     this.#pool = new Piscina({
       filename: new URL('./ingress-thread.js', import.meta.url).href,
@@ -31,12 +38,16 @@ export class IngressPool {
     this.ready = new Promise((resolve, reject) => {
       this.#pool.on('message', () => --this.#loading === 0 && resolve()).on('error', reject)
     })
-    // Piscina fails the dead worker's job, and starts another worker.
-    this.#pool.on('workerDestroy', () => {
+    // Piscina fails the dead worker's job, and then starts another worker, unless this one died while it loaded.
+    const afterDeath = (): void => {
       if (this.#closing) return
       this.#loading++
-      onDeath(new Error('A tokenizer worker died'))
-    })
+      if (this.#pool.threads.length === workers) return onDeath(new Error('A tokenizer worker died'))
+      this.#closing = true
+      onLost(new Error('A tokenizer worker died while it loaded'))
+      this.abandon()
+    }
+    this.#pool.on('workerDestroy', () => queueMicrotask(afterDeath))
   }
 
   get running(): boolean {

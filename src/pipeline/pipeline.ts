@@ -98,6 +98,12 @@ export class Pipeline {
     for (const request of this.requests) if (request.generating && request.shard === shard) request.fail(fault)
   }
 
+  /** A thread could not be replaced, so a request that waited for it would wait for ever. */
+  breakDown(fault: Fault): void {
+    this.refuseNewWork(fault)
+    for (const request of this.requests) request.fail(fault)
+  }
+
   #lackOfPlace(): Fault | undefined {
     const { maxRequests, stages } = this.options
     if (this.activeCount >= maxRequests) {

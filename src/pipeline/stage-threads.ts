@@ -78,7 +78,7 @@ export class StageThreads implements Stages {
     this.#pool = new IngressPool(
       { files, codec: codec.share(), chatTemplate, trustControlTokens, board, shutdown: shutdown.memory },
       options.tokenizerWorkers,
-      (error) => onDeath('ingress', error),
+      { onDeath: (error) => onDeath('ingress', error), onLost },
     )
     this.ingress = this.#pool.jobs
     this.scheduler = new StageThread({

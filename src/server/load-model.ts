@@ -75,7 +75,11 @@ export async function loadModel(settings: Settings, context: LoadContext): Promi
         if (stage === 'scheduler') pipeline?.loseScheduler(faultOf(error))
         else if (stage !== 'ingress') pipeline?.loseShard(stage, faultOf(error))
       },
-      onLost,
+      onLost(error) {
+        log.fatal({ err: error }, 'A thread could not be replaced')
+        pipeline?.breakDown(faultOf(error))
+        onLost(error)
+      },
     },
   )
   try {
