@@ -7,6 +7,7 @@ ALL := $(shell find native -name '*.cc')
 PORTABLE := $(filter-out native/binding/%,$(ALL))
 TOKENIZER := $(filter native/tokenizer/%,$(ALL))
 EGRESS := $(filter native/egress/%,$(ALL))
+ATTENTION := native/runtime/paged-attention.cc $(filter native/runtime/float-kernels-%,$(ALL))
 objects = $(patsubst %.cc,$(OUT)/$1/%.o,$2)
 
 define compiler
@@ -14,9 +15,10 @@ $(OUT)/$1/%.o: %.cc test/native/Makefile
 	@mkdir -p $$(@D)
 	@$2 $(FLAGS) -c $$< -o $$@
 endef
-# GCC finds some faults only while it optimizes. Clang finds all of its own before that.
+# GCC finds some faults only while it optimizes. Clang finds all of its own before that, so its unoptimized
+# objects also serve ThreadSanitizer, which then sees every access that the source makes.
 $(eval $(call compiler,gcc,g++ -O3 -DNAPI_VERSION=8 -isystem $(NODE_HEADERS)))
-$(eval $(call compiler,clang,clang++ -O0 -DNAPI_VERSION=8 -isystem $(NODE_HEADERS)))
+$(eval $(call compiler,clang,clang++ -O0 -gline-tables-only -fsanitize=thread -DNAPI_VERSION=8 -isystem $(NODE_HEADERS)))
 $(eval $(call compiler,arm64,aarch64-linux-gnu-g++ -O3))
 $(eval $(call compiler,fuzz,clang++ -O1 -gline-tables-only -fsanitize=fuzzer-no-link $(SANITIZERS)))
 
@@ -30,5 +32,8 @@ $(OUT)/arm64/compare-kernels: $(call objects,arm64,test/native/compare-kernels.c
 
 $(OUT)/fuzz-%: $(OUT)/fuzz/test/native/fuzz/%.o $(call objects,fuzz,$(TOKENIZER) $(EGRESS))
 	@clang++ -fsanitize=fuzzer $(SANITIZERS) $^ -o $@
+
+$(OUT)/clang/threads: $(call objects,clang,$(wildcard test/native/threads/*.cc) $(TOKENIZER) $(EGRESS) $(ATTENTION))
+	@clang++ -fsanitize=thread $^ -o $@
 
 -include $(shell find $(OUT) -name '*.d' 2>/dev/null)

@@ -1,4 +1,4 @@
-// The checks of the C++ core that run outside Node: `warnings`, `neon`, and `fuzz [TARGET] [SECONDS]`.
+// The checks of the C++ core that run outside Node: `warnings`, `neon`, `tsan`, and `fuzz [TARGET] [SECONDS]`.
 import { spawnSync } from 'node:child_process'
 import fs from 'node:fs'
 import os from 'node:os'
@@ -45,6 +45,13 @@ function neon() {
   run('qemu-aarch64', [`${OUT}/arm64/compare-kernels`, 'neon', ...inputs])
 }
 
+function tsan() {
+  const program = `${OUT}/clang/threads`
+  make(program)
+  const inputs = [writeDefinitions('tsan/definitions'), writeFolder('tsan/texts', seededTexts(40))]
+  run(program, inputs, { TSAN_OPTIONS: 'halt_on_error=1' })
+}
+
 function fuzzOne(name, seconds) {
   const { seeds, words, maxLength } = TARGETS[name]
   const [corpus, dictionary] = [`${OUT}/${name}/corpus`, `${OUT}/${name}/dictionary`]
@@ -70,7 +77,7 @@ function fuzz(...args) {
   for (const name of names) fuzzOne(name, seconds)
 }
 
-const commands = { warnings: () => make('warnings'), neon, fuzz }
+const commands = { warnings: () => make('warnings'), neon, tsan, fuzz }
 const [command, ...args] = process.argv.slice(2)
 if (!Object.hasOwn(commands, command)) fail(`Usage: node test/native/run.js ${Object.keys(commands).join('|')}`)
 commands[command](...args)
