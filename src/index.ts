@@ -1,6 +1,7 @@
 import type { Server } from './server/serve.js'
 import type { ServeOptions } from './server/settings.js'
 
+export { Client, RequestError } from './client/client.js'
 export { TokenductError } from './core/errors.js'
 export type { ChatMessage, ChatOptions } from './tokenizer/chat.js'
 export type { DecodeStream, DecodeStreamOptions } from './tokenizer/decode-stream.js'

@@ -48,9 +48,10 @@ napi_value Open(const Call& call) {
                     .skip_special = call.Bool(call[6]),
                     .min_tokens = call.Uint32(call[7])};
   request->opening = call.Bytes(call[8]);
+  const auto framing = static_cast<egress::Framing>(call.Uint32(call[10]));
   for (uint32_t i = 0, length = call.Length(call[9]); i < length; i += 3) {
     const auto part = [&](uint32_t offset) { return call.Bytes(call.Item(call[9], i + offset)); };
-    request->choices.push_back({egress::ChoiceText(part(0)), {std::string(part(1)), std::string(part(2))}});
+    request->choices.push_back({egress::ChoiceText(part(0)), {std::string(part(1)), std::string(part(2)), framing}});
   }
   call.Self<FastLane>().Open(call.BigUint64(call[0]), std::move(request));
   return nullptr;
@@ -91,7 +92,7 @@ napi_value TakeBatch(const Call& call) {
 const Part kEgress([](napi_env env, napi_value exports) {
   ExportClass<Construct, 4>(
       env, exports, "FastLane",
-      {Function<Open, 10>("open"), Function<Close, 1>("close"), Function<Step, 2>("step"),
+      {Function<Open, 11>("open"), Function<Close, 1>("close"), Function<Step, 2>("step"),
        Function<Interrupt, 1>("interrupt"), Function<Write, 3>("write"), Function<TakeBatch, 0>("takeBatch")});
 });
 

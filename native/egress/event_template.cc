@@ -30,12 +30,41 @@ void AppendJsonString(std::string_view text, std::string& out) {
   out.push_back('"');
 }
 
+void AppendMessagePackString(std::string_view text, std::string& out) {
+  const size_t size = text.size();
+  if (size < 32) {
+    out.push_back(static_cast<char>(0xA0 | size));
+  } else if (size < 256) {
+    out.append({'\xD9', static_cast<char>(size)});
+  } else {
+    out.append({'\xDA', static_cast<char>(size >> 8), static_cast<char>(size)});
+  }
+  out.append(text);
+}
+
+// A frame's header has two bytes for a short payload and four for a longer one. Nearly every event is longer.
+constexpr size_t kLongHeader = 4;
+constexpr size_t kLongPayload = 126;
+
+void FinishFrame(size_t start, bool is_binary, std::string& out) {
+  const size_t size = out.size() - start - kLongHeader;
+  out[start] = is_binary ? '\x82' : '\x81';
+  out[start + 1] = static_cast<char>(size < kLongPayload ? size : kLongPayload);
+  out[start + 2] = static_cast<char>(size >> 8);
+  out[start + 3] = static_cast<char>(size);
+  if (size < kLongPayload) out.erase(start + 2, 2);
+}
+
 }  // namespace
 
 void EventTemplate::AppendEvent(std::string_view text, std::string& out) const {
+  const size_t start = out.size();
+  const bool is_binary = framing == Framing::kMessagePackFrame;
+  if (framing != Framing::kJson) out.append(kLongHeader, '\0');
   out.append(before);
-  AppendJsonString(text, out);
+  is_binary ? AppendMessagePackString(text, out) : AppendJsonString(text, out);
   out.append(after);
+  if (framing != Framing::kJson) FinishFrame(start, is_binary, out);
 }
 
 }  // namespace tokenduct::egress

@@ -30,7 +30,7 @@ export interface TextRules {
 }
 
 /** How a reply is framed for its connection. */
-export type WireSpec = { kind: 'http' }
+export type WireSpec = { kind: 'http' } | { kind: 'websocket'; id: string; isBinary: boolean }
 
 /** A validated request, as its shard needs it. */
 export interface ReplySpec {

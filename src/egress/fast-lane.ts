@@ -4,6 +4,7 @@ import type { ReplySpec } from '../core/messages.js'
 import { OutputStatus } from '../core/output-batch.js'
 import type { RequestKey } from '../core/request-key.js'
 import { End, type FrameMemory } from '../core/step-frame.js'
+import type { Framing } from '../dialects/wire.js'
 import type { TokenTable } from '../tokenizer/codec.js'
 import { unfinishedBytesOf } from '../tokenizer/token-decoder.js'
 import type { Lane, OnChoiceStopped } from './lane.js'
@@ -27,6 +28,7 @@ interface NativeLane {
     opening: Uint8Array,
     /** For each choice: the prompt's unfinished bytes, and the bytes before and after an event's text. */
     choices: Uint8Array[],
+    framing: Framing,
   ): void
   step(words: Uint32Array, at: number): FlatHandoffs
   interrupt(key: RequestKey): FlatHandoffs
@@ -91,6 +93,7 @@ export class FastLane implements Lane {
       minTokens,
       opening,
       choices,
+      reply.framing,
     )
     this.#replies.set(key, reply)
   }

@@ -4,7 +4,7 @@ import { OutputStatus } from '../core/output-batch.js'
 import { End } from '../core/step-frame.js'
 import type { Dialect, Ending, Piece } from '../dialects/dialect.js'
 import { createDialect } from '../dialects/openai/replies.js'
-import { createWire, type Wire } from '../dialects/wire.js'
+import { createWire, type Framing, type Wire } from '../dialects/wire.js'
 
 /** Takes a reply's bytes, in order. */
 export type Write = (bytes: Uint8Array, status: OutputStatus) => void
@@ -41,6 +41,10 @@ export class Reply {
     this.#wire = createWire(spec.wire)
   }
 
+  get framing(): Framing {
+    return this.#wire.framing
+  }
+
   get finished(): boolean {
     return this.#unfinished === 0
   }
@@ -57,10 +61,7 @@ export class Reply {
 
   /** The bytes before and after the text in each of a choice's plain events. */
   template(choice: number): [before: Uint8Array, after: Uint8Array] {
-    const event = this.#wire.event(this.#dialect.event(choice, { text: TEXT_MARK }))
-    const mark = this.#wire.spell(TEXT_MARK)
-    const at = Buffer.from(event.buffer, event.byteOffset, event.length).lastIndexOf(mark)
-    return [event.subarray(0, at), event.subarray(at + mark.length)]
+    return this.#wire.cutAround(this.#dialect.event(choice, { text: TEXT_MARK }), TEXT_MARK)
   }
 
   add(choice: number, piece: Piece): void {

@@ -4,9 +4,7 @@ import { type ExactJson, parseExactJson } from '../core/exact-json.js'
 import { isJsonObject, type JsonObject } from '../core/json-file.js'
 import type { ConversationFields } from '../dialects/openai/requests.js'
 import type { ChatMessage, ChatOptions } from '../tokenizer/chat.js'
-import { checkNesting } from './parse-body.js'
-
-type ExactObject = Map<string, ExactJson>
+import { type Body, checkNesting, type ExactObject } from './parse-body.js'
 
 export interface Conversation {
   messages: ChatMessage[]
@@ -16,7 +14,7 @@ export interface Conversation {
 const hasCalls = (message: JsonObject): boolean => Array.isArray(message.tool_calls) && message.tool_calls.length > 0
 
 /** The body is read a second time, exactly, only if it has a part that templates print as JSON. */
-export function readConversation(fields: ConversationFields, bodyText: string): Conversation {
+export function readConversation(fields: ConversationFields, body: Body): Conversation {
   const { messages, tools, chat_template_kwargs: kwargs } = fields
   const options = {
     addGenerationPrompt: fields.add_generation_prompt,
@@ -29,7 +27,7 @@ export function readConversation(fields: ConversationFields, bodyText: string): 
   if (!tools?.length && kwargs === undefined && !messages.some(hasCalls)) {
     return { messages: messages as ChatMessage[], options }
   }
-  const exact = parseExactJson(bodyText) as ExactObject
+  const exact = body.exact()
   const exactMessages = exact.get('messages') as ExactObject[]
   return {
     messages: (messages as ChatMessage[]).map((message, index) =>

@@ -7,7 +7,7 @@ import { type RequestSchema, readRequest } from '../dialects/request-schema.js'
 import { createWire } from '../dialects/wire.js'
 import { readConversation } from './conversation.js'
 import { type IngressJob, type IngressResult, type Route, unknownModel } from './job.js'
-import { parseBody } from './parse-body.js'
+import { type Body, parseBody } from './parse-body.js'
 import { type Generation, planGeneration } from './plan-generation.js'
 import { ANY_LENGTH, checkIds, type Encoders, encodeConversation, encodePrompts } from './prompts.js'
 
@@ -21,15 +21,16 @@ const BYTES_PER_CHOICE = 1024
 
 function route<Shape extends z.ZodRawShape>(
   schema: RequestSchema<Shape>,
-  handle: (fields: z.output<z.ZodObject<Shape>>, encoders: Encoders, job: IngressJob, text: string) => Outcome,
+  handle: (fields: z.output<z.ZodObject<Shape>>, encoders: Encoders, job: IngressJob, body: Body) => Outcome,
 ): Handler {
   return (job, encoders) => {
-    const { value: body, text } = parseBody(job.body)
-    const request = readRequest(schema, body)
-    if (typeof body.model === 'string' && body.model !== '' && body.model !== job.model.name) {
-      return { type: 'fault', fault: unknownModel(body.model, job.model) }
+    const body = parseBody(job.body, job.wire)
+    const request = readRequest(schema, body.value)
+    const { model } = body.value
+    if (typeof model === 'string' && model !== '' && model !== job.model.name) {
+      return { type: 'fault', fault: unknownModel(model, job.model) }
     }
-    const outcome = handle(request.fields, encoders, job, text)
+    const outcome = handle(request.fields, encoders, job, body)
     const ignoredFields = request.ignoredFields.slice(0, MOST_IGNORED_FIELDS).map((name) => name.slice(0, 64))
     if ('answer' in outcome) {
       return {
@@ -54,16 +55,16 @@ const HANDLERS: Record<Route, Handler> = {
     prompts: encodePrompts(encoders, fields.prompt, fields.add_special_tokens, model.maxModelLen),
   })),
 
-  chat: route(chatRequest, (fields, encoders, { model }, text) => {
+  chat: route(chatRequest, (fields, encoders, { model }, body) => {
     if (fields.tools?.length && fields.tool_choice !== 'none') {
       const message = 'tools needs tool_choice "none": this server does not parse replies for tool calls'
       throw new TokenductError('unsupported_parameter', message, { param: 'tools' })
     }
-    const ids = encodeConversation(encoders, readConversation(fields, text), model.maxModelLen)
+    const ids = encodeConversation(encoders, readConversation(fields, body), model.maxModelLen)
     return { dialect: 'chat', fields, prompts: [ids] }
   }),
 
-  tokenize: route(tokenizeRequest, (fields, encoders, { model }, text) => {
+  tokenize: route(tokenizeRequest, (fields, encoders, { model }, body) => {
     const { prompt, messages, add_special_tokens } = fields
     const answer = (tokens: unknown[], count: number | number[]): Outcome => ({
       answer: { tokens, count, max_model_len: model.maxModelLen },
@@ -72,7 +73,7 @@ const HANDLERS: Record<Route, Handler> = {
       if (add_special_tokens) {
         throw invalidRequest('add_special_tokens is for a prompt: a chat template adds its own', 'add_special_tokens')
       }
-      const ids = encodeConversation(encoders, readConversation({ ...fields, messages }, text), ANY_LENGTH)
+      const ids = encodeConversation(encoders, readConversation({ ...fields, messages }, body), ANY_LENGTH)
       return answer(Array.from(ids), ids.length)
     }
     if (prompt === undefined || messages !== undefined) throw invalidRequest('Give either prompt or messages', 'prompt')

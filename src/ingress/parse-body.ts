@@ -1,8 +1,10 @@
 import { isAscii } from 'node:buffer'
 import { invalidRequest, messageOf } from '../core/errors.js'
-import { endOfString } from '../core/exact-json.js'
+import { type ExactJson, endOfString, parseExactJson } from '../core/exact-json.js'
 import { isJsonObject, type JsonObject } from '../core/json-file.js'
 import { LIMITS } from '../core/limits.js'
+import type { WireSpec } from '../core/messages.js'
+import { MessagePackReader } from '../dialects/message-pack.js'
 
 const QUOTE = 0x22
 /** With bit 5 set, square brackets read as curly ones. */
@@ -42,16 +44,32 @@ function checkShape(depth: number, containers: number): void {
   }
 }
 
-/** Reads a body as JSON, with or without a byte-order mark. */
-export function parseBody(body: Uint8Array): { value: JsonObject; text: string } {
-  const text = decode(body)
+export type ExactObject = Map<string, ExactJson>
+
+export interface Body {
+  value: JsonObject
+  /** Reads the body again, as Python would. */
+  exact(): ExactObject
+}
+
+/** Reads a request's bytes: JSON with or without a byte-order mark, or a whole WebSocket message that holds the body. */
+export function parseBody(bytes: Uint8Array, wire: WireSpec): Body {
+  const isMessage = wire.kind === 'websocket'
+  const text = isMessage && wire.isBinary ? new MessagePackReader(bytes).nextAsJson() : decode(bytes)
   checkNesting(text)
-  let value: unknown
+  let whole: unknown
   try {
-    value = JSON.parse(text)
+    whole = JSON.parse(text)
   } catch (error) {
     throw invalidRequest(`The request body is not valid JSON: ${messageOf(error).toWellFormed()}`)
   }
+  const value = isMessage && isJsonObject(whole) ? whole.body : whole
   if (!isJsonObject(value)) throw invalidRequest('The request body must be a JSON object')
-  return { value, text }
+  return {
+    value,
+    exact() {
+      const exact = parseExactJson(text) as ExactObject
+      return isMessage ? (exact.get('body') as ExactObject) : exact
+    },
+  }
 }

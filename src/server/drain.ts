@@ -4,6 +4,7 @@ import { settlesWithin } from '../core/deadline.js'
 import type { Fault } from '../core/errors.js'
 import type { Pipeline } from '../pipeline/pipeline.js'
 import type { Settings } from './settings.js'
+import type { Connections } from './websocket/connections.js'
 
 export const SHUTTING_DOWN: Fault = { code: 'shutting_down', message: 'The server is shutting down' }
 
@@ -13,12 +14,14 @@ const LAST_WORDS_MS = 500
 /** Stops admitting after the delay, gives live work its time, and ends what is left with an error. */
 export async function drain(
   pipeline: Pipeline,
+  webSockets: Connections,
   { drainDelay, shutdownTimeout }: Pick<Settings, 'drainDelay' | 'shutdownTimeout'>,
   log: Logger,
 ): Promise<void> {
   log.info({ active: pipeline.activeCount }, 'Draining')
   if (drainDelay > 0) await sleep(drainDelay * 1000)
   pipeline.refuseNewWork(SHUTTING_DOWN)
+  webSockets.refuseNew(SHUTTING_DOWN)
   if (await settlesWithin(pipeline.untilIdle(), shutdownTimeout * 1000)) return
 
   log.warn({ active: pipeline.activeCount }, 'Ending the requests that outlasted --shutdown-timeout')

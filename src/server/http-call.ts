@@ -5,15 +5,10 @@ import type { ReplyHead, Route } from '../ingress/job.js'
 import { LiveRequest, type ReplySink } from '../pipeline/live-request.js'
 import type { Pipeline } from '../pipeline/pipeline.js'
 import type { Exchange, ExchangeListener, Headers } from '../transport/transport.js'
-import { BodyBuffer } from './body-buffer.js'
+import { bodyTooLarge, type CallContext } from './calls.js'
 import { JSON_HEADERS, respondWithFault } from './responses.js'
-import type { Settings } from './settings.js'
-import type { Sweeper, Swept } from './sweeper.js'
-
-export interface CallContext {
-  settings: Pick<Settings, 'maxBodyBytes' | 'maxStreamBufferBytes' | 'stallTimeout'>
-  sweeper: Sweeper
-}
+import type { Swept } from './sweeper.js'
+import { Upload } from './upload.js'
 
 const STREAM_HEADERS: Headers = {
   'content-type': 'text/event-stream; charset=utf-8',
@@ -37,6 +32,7 @@ const listInHeader = (names: string[]): string =>
 export class HttpCall implements ReplySink, ExchangeListener, Swept {
   #request!: LiveRequest
   #headers: Record<string, string> = {}
+  #upload: Upload | undefined = new Upload()
   #stream = false
   #begun = false
   /** Pieces that wait for the socket. While it is not blocked there are none. */
@@ -55,7 +51,7 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
   static start(exchange: Exchange, route: Route, pipeline: Pipeline, context: CallContext): void {
     const { maxBodyBytes } = context.settings
     const announced = Number(exchange.header('content-length') ?? 0)
-    if (announced > maxBodyBytes) return respondWithFault(exchange, tooLarge(`${announced}`, maxBodyBytes))
+    if (announced > maxBodyBytes) return respondWithFault(exchange, bodyTooLarge(`${announced}`, maxBodyBytes))
     const call = new HttpCall(exchange, context)
     const request = pipeline.admit({ route, wire: HTTP_WIRE, announcedBytes: announced, sink: call })
     if (!(request instanceof LiveRequest)) return respondWithFault(exchange, request)
@@ -63,13 +59,7 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
     call.#headers['x-request-id'] = clientLabelOf(exchange) ?? labelOf(request.key)
     context.sweeper.add(call)
     exchange.listen(call)
-    const body = new BodyBuffer()
-    exchange.readBody((chunk, isLast) => {
-      body.add(chunk)
-      if (body.length > maxBodyBytes) request.fail(tooLarge(`at least ${body.length}`, maxBodyBytes))
-      else if (isLast) request.submit(body.take())
-      else request.holdBody(body.length)
-    })
+    exchange.readBody((chunk, isLast) => call.#takeChunk(chunk, isLast))
   }
 
   accept({ stream, ignoredFields }: ReplyHead): void {
@@ -112,6 +102,11 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
   }
 
   sweep(now: number): void {
+    const lateness = this.#upload?.lateness(now, this.context.settings.uploadTimeout)
+    if (lateness !== undefined) {
+      this.#headers.connection = 'close'
+      return this.#request.fail(lateness)
+    }
     if (this.#progressed) this.#quietSince = now
     this.#progressed = false
     const quietMs = now - this.#quietSince
@@ -120,6 +115,19 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
     } else if (this.#stream && quietMs >= (this.#begun ? KEEP_ALIVE_MS : HEAD_WAIT_MS)) {
       this.write(KEEP_ALIVE)
     }
+  }
+
+  #takeChunk(chunk: Uint8Array, isLast: boolean): void {
+    const upload = this.#upload
+    if (upload === undefined) return
+    const { maxBodyBytes } = this.context.settings
+    const length = upload.length + chunk.length
+    if (length > maxBodyBytes) return this.#request.fail(bodyTooLarge(`at least ${length}`, maxBodyBytes))
+    if (!this.#request.holdBody(length)) return
+    upload.add(chunk)
+    if (!isLast) return
+    this.#upload = undefined
+    this.#request.submit(upload.take())
   }
 
   #successHeaders(): Headers {
@@ -162,16 +170,12 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
   }
 
   #close(): void {
+    this.#upload = undefined
     this.#unsent.length = 0
     this.context.sweeper.delete(this)
     this.#request.close()
   }
 }
-
-const tooLarge = (size: string, limit: number): Fault => ({
-  code: 'body_too_large',
-  message: `The request body has ${size} bytes, and the limit is ${limit} (--max-body-bytes)`,
-})
 
 /** A client's own id is only a label to send back. */
 function clientLabelOf(exchange: Exchange): string | undefined {

@@ -1,14 +1,19 @@
 import { unescape as unescapePath } from 'node:querystring'
 import type { Fault } from '../core/errors.js'
 import { show } from '../core/show.js'
-import { type ModelHandle, type Route, unknownModel } from '../ingress/job.js'
+import { type ModelHandle, unknownModel } from '../ingress/job.js'
 import type { Exchange } from '../transport/transport.js'
-import { type CallContext, HttpCall } from './http-call.js'
+import { type BrowserGuard, preflightHeaders } from './browser-guard.js'
+import { type CallContext, PIPELINE_ROUTES } from './calls.js'
+import { HttpCall } from './http-call.js'
 import type { LoadedModel } from './load-model.js'
 import { respondWithFault, respondWithJson } from './responses.js'
+import type { Connections } from './websocket/connections.js'
 
 /** What the routes see of the server. */
 export interface ServerState extends CallContext {
+  readonly guard: BrowserGuard
+  readonly webSockets: Connections
   /** Undefined while the model loads. */
   readonly loaded: LoadedModel | undefined
   /** Why `/health` fails, if it does. */
@@ -19,13 +24,6 @@ export interface ServerState extends CallContext {
 type Handle = (exchange: Exchange, state: ServerState) => void
 
 export const LOADING: Fault = { code: 'not_ready', message: 'The model is still loading' }
-
-export const PIPELINE_ROUTES: ReadonlyMap<string, Route> = new Map([
-  ['/v1/chat/completions', 'chat'],
-  ['/v1/completions', 'completions'],
-  ['/tokenize', 'tokenize'],
-  ['/detokenize', 'detokenize'],
-])
 
 const MODEL_PREFIX = '/v1/models/'
 const startedAt = Math.floor(Date.now() / 1000)
@@ -62,6 +60,7 @@ const health: Handle = (exchange, state) => {
 const ROUTES = new Map<string, [method: 'GET' | 'POST', handle: Handle]>([
   ['/v1/models', ['GET', listModels]],
   [`${MODEL_PREFIX}*`, ['GET', getModel]],
+  ['/ws', ['GET', whenLoaded((exchange, { pipeline }, state) => state.webSockets.accept(exchange, pipeline, state))]],
   ['/health', ['GET', health]],
   ['/live', ['GET', (exchange) => respondWithJson(exchange, 200, { status: 'ok' })]],
   ['/status', ['GET', (exchange, state) => respondWithJson(exchange, 200, state.status())]],
@@ -74,6 +73,8 @@ for (const [path, route] of PIPELINE_ROUTES) {
 }
 
 export function route(exchange: Exchange, state: ServerState): void {
+  const refusal = state.guard.screen(exchange)
+  if (refusal !== undefined) return respondWithFault(exchange, refusal)
   const { method, path } = exchange
   const bare = path.endsWith('/') ? path.slice(0, -1) : path
   const found = ROUTES.get(bare.startsWith(MODEL_PREFIX) ? `${MODEL_PREFIX}*` : bare)
@@ -83,6 +84,7 @@ export function route(exchange: Exchange, state: ServerState): void {
   }
   const [allowed, handle] = found
   if (method === allowed || (method === 'HEAD' && allowed === 'GET')) return handle(exchange, state)
+  if (method === 'OPTIONS') return exchange.respond(204, preflightHeaders(exchange, allowed), '')
   const message = `${show(path)} takes ${allowed}, not ${show(method)}`
   respondWithFault(exchange, { code: 'method_not_allowed', message }, { allow: allowed })
 }

@@ -2,16 +2,19 @@
 import { isIPv6 } from 'node:net'
 import { pino } from 'pino'
 import { faultOf } from '../core/errors.js'
+import { flagOf } from '../core/settings-table.js'
 import { ShutdownSignal } from '../core/shutdown-signal.js'
 import type { ResolveOptions } from '../hub/model-files.js'
-import { listen } from '../transport/listen.js'
+import { listen, resolveHost } from '../transport/listen.js'
 import type { Exchange } from '../transport/transport.js'
+import { BrowserGuard } from './browser-guard.js'
 import { drain, SHUTTING_DOWN } from './drain.js'
 import { type LoadedModel, loadModel } from './load-model.js'
 import { respondWithFault } from './responses.js'
 import { LOADING, route, type ServerState } from './routes.js'
 import type { Settings } from './settings.js'
 import { Sweeper } from './sweeper.js'
+import { Connections } from './websocket/connections.js'
 
 export interface Server {
   /** Without `/v1`. */
@@ -29,6 +32,15 @@ export interface RunningServer extends Server {
 
 /** How long each stage has to end after the stopping signal. With the default drain, all fits Kubernetes' 30 s. */
 const JOIN_MS = 4000
+/** A WebSocket message that is too large by up to this much gets its own 413, and spares the connection's requests. */
+const OVERSIZE_MESSAGE_BYTES = 8 * 2 ** 20
+
+/**
+ * uWebSockets.js never answers HTTP/1.0, which nginx speaks unless told otherwise. Settings that make sense only behind
+ * a proxy therefore turn `auto` to the transport that works behind any.
+ */
+const transportFor = ({ transport, drainDelay, allowedHosts }: Settings): Settings['transport'] =>
+  transport === 'auto' && (drainDelay > 0 || allowedHosts !== undefined) ? 'node' : transport
 
 export async function startServer(
   settings: Settings,
@@ -36,10 +48,15 @@ export async function startServer(
 ): Promise<RunningServer> {
   const log = pino({ level: settings.logLevel, base: null }, process.stderr)
   const shutdown = new ShutdownSignal()
+  const { host, port } = settings
+  const address = await resolveHost(host, port)
+  const webSockets = new Connections(settings.maxWebsockets)
   let loaded: LoadedModel | undefined
   const state: ServerState = {
     settings,
     sweeper: new Sweeper(),
+    guard: new BrowserGuard(settings, address),
+    webSockets,
     get loaded() {
       return loaded
     },
@@ -58,6 +75,7 @@ export async function startServer(
       device: loaded?.engine.device ?? null,
       quantization: loaded?.engine.quantization ?? null,
       requests: { active: loaded?.pipeline.activeCount ?? 0, bytes: loaded?.pipeline.heldBytes ?? 0 },
+      websockets: webSockets.size,
     }),
   }
 
@@ -71,8 +89,19 @@ export async function startServer(
   }
 
   // Listening comes first, so that a port in use fails at once and probes are answered while the model loads.
-  const { host, port } = settings
-  const { transport, description } = await listen(settings.transport, { host, port, onRequest })
+  const maxMessageBytes = settings.maxBodyBytes + OVERSIZE_MESSAGE_BYTES
+  const { transport, description } = await listen(transportFor(settings), {
+    host: address,
+    port,
+    maxMessageBytes,
+    onRequest,
+  })
+  const { ownTimeoutSeconds = Number.POSITIVE_INFINITY } = transport
+  for (const key of ['stallTimeout', 'uploadTimeout'] as const) {
+    if (settings[key] <= ownTimeoutSeconds) continue
+    const reason = `uWebSockets.js drops a stuck connection after about ${ownTimeoutSeconds} s`
+    log.warn(`${flagOf(key)} ${settings[key]} cannot be honoured: ${reason}. --transport node honours it.`)
+  }
   let onLost!: (error: Error) => void
   const failed = new Promise<Error>((resolve) => {
     onLost = resolve
@@ -88,7 +117,8 @@ export async function startServer(
   async function stop(): Promise<void> {
     shutdown.advanceTo('draining')
     transport.stopKeepAlive()
-    await drain(pipeline, settings, log)
+    await drain(pipeline, webSockets, settings, log)
+    await webSockets.closeAll()
     await transport.close()
     await threads.stop(JOIN_MS)
   }

@@ -70,9 +70,10 @@ export const SERVE_SETTINGS = {
   transport: {
     kind: oneOf('auto', 'uws', 'node'),
     default: 'auto',
-    help: 'The HTTP server. auto is uWebSockets.js where it loads, else node:http.',
+    help: 'The HTTP server. auto is uWebSockets.js where it loads, but node:http with --drain-delay or --allowed-hosts.',
   },
   maxRequests: { kind: integer(1, MIB), default: 4096, help: 'Requests admitted at once. The next gets 503.' },
+  maxWebsockets: { kind: integer(1, MIB), default: 4096, help: 'WebSockets open at once. The next gets 503.' },
   maxBodyBytes: { kind: bytes(1, 1024 * MIB), default: 32 * MIB, help: 'The largest request body. Past it, 413.' },
   maxInflightBytes: {
     kind: bytes(1, 2 ** 40),

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Socket } from 'node:net'
-import type { Exchange, ExchangeListener, Headers } from './transport.js'
+import type { Exchange, ExchangeListener, Headers, Upgrade } from './transport.js'
 
 const NO_BYTES = new Uint8Array(0)
 const [CR, LF] = [13, 10]
@@ -20,6 +20,8 @@ function chunkOf(bytes: Uint8Array): Buffer {
 export class NodeExchange implements Exchange {
   readonly method: string
   readonly path: string
+  upgrade?: Upgrade
+  commonHeaders?: Headers
   #listener: ExchangeListener | undefined
   /** Set once the head has left, from when ready-made chunks can skip the response's slower path. */
   #socket: Socket | undefined
@@ -69,7 +71,7 @@ export class NodeExchange implements Exchange {
   begin(status: number, headers: Headers): void {
     if (this.#over) return
     if (!this.server.keepAlive) this.response.shouldKeepAlive = false
-    this.response.writeHead(status, headers)
+    this.response.writeHead(status, { ...this.commonHeaders, ...headers })
   }
 
   write(bytes: Uint8Array): boolean {

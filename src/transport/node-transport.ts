@@ -1,19 +1,60 @@
 import { once } from 'node:events'
 import http from 'node:http'
-import type { AddressInfo } from 'node:net'
+import type { AddressInfo, Socket } from 'node:net'
 import { listenFailure } from './listen-failure.js'
 import { NodeExchange } from './node-exchange.js'
+import { createUpgrader } from './node-websocket.js'
 import type { ListenOptions, Transport } from './transport.js'
 
 /** Longer than the minute for which most proxies and load balancers keep an idle connection. */
 const KEEP_ALIVE_MS = 75_000
+/** Only a bound on discarding a refused body: the server times the uploads that it reads. */
+const REQUEST_MS = 3_600_000
 const BACKLOG = 4096
 
-export async function listenWithNode({ host, port, onRequest }: ListenOptions): Promise<Transport> {
+/**
+ * Java's HTTP client offers `Upgrade: h2c` with its requests. Once a server listens for upgrades, Node hands it every
+ * such request with the body unread, unless the request denies being one.
+ */
+class Request extends http.IncomingMessage {
+  declare offersUpgrade: boolean | null
+
+  get upgrade(): boolean {
+    return Boolean(this.offersUpgrade) && this.method === 'GET' && this.headers.upgrade?.toLowerCase() === 'websocket'
+  }
+
+  set upgrade(value: boolean | null) {
+    this.offersUpgrade = value
+  }
+}
+
+/** A response for an upgrade that is refused, which Node leaves to us. */
+function responseOn(request: http.IncomingMessage, socket: Socket): http.ServerResponse {
+  const response = new http.ServerResponse(request)
+  response.shouldKeepAlive = false
+  response.assignSocket(socket)
+  return response.on('finish', () => socket.destroySoon())
+}
+
+export async function listenWithNode({ host, port, maxMessageBytes, onRequest }: ListenOptions): Promise<Transport> {
   const state = { keepAlive: true }
-  const server = http.createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) =>
+  const upgraderFor = createUpgrader(maxMessageBytes)
+  const options = { IncomingMessage: Request, keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: REQUEST_MS }
+  const server = http.createServer(options, (request, response) =>
     onRequest(new NodeExchange(request, response, state)),
   )
+  server.on('upgrade', (request: http.IncomingMessage, socket: Socket, head: Buffer) => {
+    const response = responseOn(
+      request,
+      socket.on('error', () => socket.destroy()),
+    )
+    const exchange = new NodeExchange(request, response, state)
+    exchange.upgrade = (protocol, open) => {
+      response.detachSocket(socket)
+      upgraderFor(request, head)(protocol, open)
+    }
+    onRequest(exchange)
+  })
   try {
     await once(server.listen({ host, port, backlog: BACKLOG }), 'listening')
   } catch (error) {

@@ -7,18 +7,47 @@ export interface ExchangeListener {
   onAbort(): void
 }
 
+/** After the connection has closed, every method does nothing. */
+export interface WebSocketLink {
+  /** What the transport holds that the socket has not taken. */
+  readonly unsentBytes: number
+  /** Each run is whole frames. It takes them all, and keeps no view. False asks for no more until `onDrain`. */
+  send(runs: readonly Uint8Array[]): boolean
+  ping(): void
+  close(code: number, reason: string): void
+  destroy(): void
+}
+
+export interface WebSocketListener {
+  /** The message is valid only during the call. */
+  onMessage(message: Uint8Array, isBinary: boolean): void
+  onPong(): void
+  onDrain(): void
+  /** Called exactly once, whichever side closed. */
+  onClose(): void
+}
+
+export type Upgrade = (protocol: string | undefined, open: (link: WebSocketLink) => WebSocketListener) => void
+
 /** One HTTP request and its response. After the response or the connection has ended, every method does nothing. */
 export interface Exchange {
   readonly method: string
   /** Without the query, and not decoded. */
   readonly path: string
+  /** There when the client asks for a WebSocket. Calling it, before the handler returns, stands for the response. */
+  upgrade?: Upgrade
+  /** Added to whatever response is given. */
+  commonHeaders?: Headers
   /** `name` is in lower case. Headers can be read only until the handler returns. */
   header(name: string): string | undefined
   /** Both must be called before the handler returns, if at all. A chunk is valid only during its call. */
   listen(listener: ExchangeListener): void
   readBody(onChunk: (chunk: Uint8Array, isLast: boolean) => void): void
 
-  /** A whole response. The rest of an unread body is discarded, so that the client gets to see the status. */
+  /**
+   * A whole response. The rest of an unread body is discarded, so that the client gets to see the status, unless the
+   * headers say `connection: close`.
+   */
   respond(status: number, headers: Headers, body: Uint8Array | string): void
   /** Makes the response a chunked one, whose head goes out with the first bytes. */
   begin(status: number, headers: Headers): void
@@ -30,14 +59,19 @@ export interface Exchange {
 }
 
 export interface ListenOptions {
+  /** An address, not a name. */
   host: string
   port: number
+  /** A larger WebSocket message closes its connection. */
+  maxMessageBytes: number
   onRequest(exchange: Exchange): void
 }
 
 export interface Transport {
   readonly name: 'uws' | 'node'
   readonly port: number
+  /** It drops a connection that is stuck for this long, whatever our own timeouts say. */
+  readonly ownTimeoutSeconds?: number
   /** From now on each response closes its connection, so that clients and proxies move to another replica. */
   stopKeepAlive(): void
   /** Stops listening and closes every connection. */

@@ -1,5 +1,5 @@
 import { STATUS_CODES } from 'node:http'
-import type { Exchange, ExchangeListener, Headers } from './transport.js'
+import type { Exchange, ExchangeListener, Headers, Upgrade } from './transport.js'
 import type { UwsRequest, UwsResponse } from './uws-module.js'
 
 const NO_BYTES = new Uint8Array(0)
@@ -7,10 +7,13 @@ const NO_BYTES = new Uint8Array(0)
 export class UwsExchange implements Exchange {
   readonly method: string
   readonly path: string
+  upgrade?: Upgrade
+  commonHeaders?: Headers
   #listener: ExchangeListener | undefined
   #head: [status: number, headers: Headers] | undefined
   /** Touching a response that has ended or was aborted throws. */
   #over = false
+  #closes = false
   #watchesWritable = false
   // What `#corkedWrite` takes and gives. One function serves every write, so that a token costs no closure.
   #bytes: Uint8Array = NO_BYTES
@@ -48,7 +51,9 @@ export class UwsExchange implements Exchange {
   }
 
   begin(status: number, headers: Headers): void {
-    this.#head = [status, headers]
+    const { connection, ...others } = headers
+    this.#closes = connection === 'close' || !this.server.keepAlive
+    this.#head = [status, { ...this.commonHeaders, ...others }]
   }
 
   write(bytes: Uint8Array): boolean {
@@ -65,7 +70,7 @@ export class UwsExchange implements Exchange {
     this.#over = true
     const { response } = this
     // Asked to close after the head has left, uWebSockets.js writes its Connection header into the body.
-    const closeConnection = !this.server.keepAlive && this.#head !== undefined
+    const closeConnection = this.#closes && this.#head !== undefined
     response.cork(() => {
       this.#writeHead()
       // `endWithoutBody` would keep the length for HEAD, but 20.30 does not count it as a response.
@@ -80,7 +85,7 @@ export class UwsExchange implements Exchange {
   readonly #corkedWrite = (): void => {
     if (this.#head !== undefined) {
       this.#writeHead()
-      if (!this.server.keepAlive) this.response.writeHeader('connection', 'close')
+      if (this.#closes) this.response.writeHeader('connection', 'close')
     }
     this.#ready = this.response.write(this.#bytes)
   }

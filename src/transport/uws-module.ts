@@ -15,12 +15,37 @@ export interface UwsResponse {
   write(bytes: Uint8Array): boolean
   end(body: Uint8Array | string, closeConnection: boolean): void
   close(): void
+  upgrade(data: object, key: string, protocol: string, extensions: string, context: object): void
   onAborted(handler: () => void): void
   onWritable(handler: () => boolean): void
   onData(handler: (chunk: ArrayBuffer, isLast: boolean) => void): void
 }
 
+export interface UwsWebSocket<Data> {
+  getUserData(): Data
+  getBufferedAmount(): number
+  cork(writes: () => void): void
+  send(message: Uint8Array, isBinary: boolean): number
+  ping(): number
+  end(code: number, reason: string): void
+  close(): void
+}
+
+export interface UwsBehavior<Data> {
+  maxPayloadLength: number
+  maxBackpressure: number
+  idleTimeout: number
+  sendPingsAutomatically: boolean
+  upgrade(response: UwsResponse, request: UwsRequest, context: object): void
+  open(socket: UwsWebSocket<Data>): void
+  message(socket: UwsWebSocket<Data>, message: ArrayBuffer, isBinary: boolean): void
+  pong(socket: UwsWebSocket<Data>): void
+  drain(socket: UwsWebSocket<Data>): void
+  close(socket: UwsWebSocket<Data>): void
+}
+
 export interface UwsApp {
+  ws<Data>(pattern: string, behavior: UwsBehavior<Data>): void
   any(pattern: string, handler: (response: UwsResponse, request: UwsRequest) => void): void
   listen(host: string, port: number, options: number, done: (socket: object | false) => void): void
   close(): void

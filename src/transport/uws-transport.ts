@@ -1,10 +1,10 @@
-import { lookup } from 'node:dns/promises'
 import { once } from 'node:events'
 import net from 'node:net'
 import { listenFailure } from './listen-failure.js'
 import type { ListenOptions, Transport } from './transport.js'
 import { UwsExchange } from './uws-exchange.js'
 import type { Uws } from './uws-module.js'
+import { webSocketBehavior } from './uws-websocket.js'
 
 /** uWebSockets.js does not say why it could not listen, so a plain socket tries the same. */
 async function whyNotListening(host: string, port: number): Promise<unknown> {
@@ -18,20 +18,28 @@ async function whyNotListening(host: string, port: number): Promise<unknown> {
   }
 }
 
-export async function listenWithUws(uws: Uws, { host, port, onRequest }: ListenOptions): Promise<Transport> {
-  // A name is resolved here, so that both transports bind the same one of its addresses.
-  const { address } = await lookup(host).catch((error: unknown) => Promise.reject(listenFailure(host, port, error)))
+export async function listenWithUws(
+  uws: Uws,
+  { host, port, maxMessageBytes, onRequest }: ListenOptions,
+): Promise<Transport> {
   const state = { keepAlive: true }
   const app = uws.App()
+  app.ws(
+    '/*',
+    webSocketBehavior(maxMessageBytes, (response, request, upgrade) =>
+      onRequest(Object.assign(new UwsExchange(response, request, state), { upgrade })),
+    ),
+  )
   app.any('/*', (response, request) => onRequest(new UwsExchange(response, request, state)))
   // Without the option, a second server on the port would start too, and silently take half of the requests.
   const socket = await new Promise<object | false>((resolve) =>
-    app.listen(address, port, uws.LIBUS_LISTEN_EXCLUSIVE_PORT, resolve),
+    app.listen(host, port, uws.LIBUS_LISTEN_EXCLUSIVE_PORT, resolve),
   )
-  if (!socket) throw listenFailure(host, port, await whyNotListening(address, port))
+  if (!socket) throw listenFailure(host, port, await whyNotListening(host, port))
   return {
     name: 'uws',
     port: uws.us_socket_local_port(socket),
+    ownTimeoutSeconds: 10,
     stopKeepAlive() {
       state.keepAlive = false
     },

@@ -1,0 +1,55 @@
+import type { Fault } from '../core/errors.js'
+import { LIMITS } from '../core/limits.js'
+
+/** Chunks are copied into blocks, so that a body sent a byte at a time costs no more than any other. */
+const BLOCK_BYTES = 16 * 1024
+
+/** A request's body as it arrives. It grows with what has come, not with what was announced. */
+export class Upload {
+  length = 0
+  readonly #blocks: Uint8Array[] = []
+  /** Unused bytes at the end of the last block. */
+  #room = 0
+  #beganAt: number | undefined
+  #grewAt = 0
+  #lengthSeen = -1
+
+  add(chunk: Uint8Array): void {
+    const fitting = Math.min(this.#room, chunk.length)
+    const last = this.#blocks.at(-1)
+    last?.set(chunk.subarray(0, fitting), last.length - this.#room)
+    this.#room -= fitting
+    const rest = chunk.length - fitting
+    if (rest > 0) {
+      // Most bodies come as one chunk, whose block is then the body itself.
+      const block = Buffer.allocUnsafeSlow(last === undefined ? rest : Math.max(rest, BLOCK_BYTES))
+      block.set(chunk.subarray(fitting))
+      this.#blocks.push(block)
+      this.#room = block.length - rest
+    }
+    this.length += chunk.length
+  }
+
+  /** The body in a buffer of its own, which can be transferred to a worker. */
+  take(): Uint8Array {
+    if (this.#blocks.length === 1) return this.#blocks[0]!
+    const body = Buffer.allocUnsafeSlow(this.length)
+    let at = 0
+    for (const block of this.#blocks) {
+      body.set(block.subarray(0, this.length - at), at)
+      at += block.length
+    }
+    return body
+  }
+
+  /** To be asked now and then. Times are in milliseconds, but for the timeout. */
+  lateness(now: number, timeoutSeconds: number): Fault | undefined {
+    this.#beganAt ??= now
+    if (this.length > this.#lengthSeen) this.#grewAt = now
+    this.#lengthSeen = this.length
+    const earnedMs = (1000 * this.length) / LIMITS.uploadBytesPerSecond
+    if (now - Math.min(this.#grewAt, this.#beganAt + earnedMs) < timeoutSeconds * 1000) return undefined
+    const pace = `paused for ${timeoutSeconds} s, or fell that far behind ${LIMITS.uploadBytesPerSecond} bytes a second`
+    return { code: 'upload_timeout', message: `After ${this.length} bytes the request body ${pace} (--upload-timeout)` }
+  }
+}

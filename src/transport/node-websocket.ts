@@ -1,0 +1,59 @@
+import type { IncomingMessage } from 'node:http'
+import type { Socket } from 'node:net'
+import { type WebSocket, WebSocketServer } from 'ws'
+import type { Upgrade, WebSocketLink, WebSocketListener } from './transport.js'
+
+/** `ws` reads, and writes control frames. Ours are ready-made, and go straight to the socket between those. */
+class NodeLink implements WebSocketLink {
+  constructor(
+    private readonly webSocket: WebSocket,
+    private readonly socket: Socket,
+  ) {}
+
+  /** The stream's own count falls only when a whole write is done, and one large message can take minutes. */
+  get unsentBytes(): number {
+    const { _handle: handle } = this.socket as Socket & { _handle?: { writeQueueSize?: number } | null }
+    return handle?.writeQueueSize ?? this.socket.writableLength
+  }
+
+  send(runs: readonly Uint8Array[]): boolean {
+    return this.webSocket.readyState !== this.webSocket.OPEN || this.socket.write(Buffer.concat(runs))
+  }
+
+  ping(): void {
+    this.webSocket.ping()
+  }
+
+  close(code: number, reason: string): void {
+    this.webSocket.close(code, reason)
+  }
+
+  destroy(): void {
+    this.webSocket.terminate()
+  }
+}
+
+function connect(webSocket: WebSocket, socket: Socket, listener: WebSocketListener): void {
+  socket.on('drain', () => listener.onDrain())
+  webSocket.on('message', (data: Buffer, isBinary) => listener.onMessage(data, isBinary))
+  webSocket.on('pong', () => listener.onPong()).on('close', () => listener.onClose())
+  // After a broken frame `ws` closes the connection with the right code, and its close event follows.
+  webSocket.on('error', () => undefined)
+}
+
+export function createUpgrader(maxMessageBytes: number): (request: IncomingMessage, head: Buffer) => Upgrade {
+  const protocols = new WeakMap<IncomingMessage, string | undefined>()
+  const server = new WebSocketServer({
+    noServer: true,
+    clientTracking: false,
+    maxPayload: maxMessageBytes,
+    handleProtocols: (_, request) => protocols.get(request) ?? false,
+  })
+  return (request, head) => (protocol, open) => {
+    const { socket } = request
+    protocols.set(request, protocol)
+    server.handleUpgrade(request, socket, head, (webSocket) =>
+      connect(webSocket, socket, open(new NodeLink(webSocket, socket))),
+    )
+  }
+}
