@@ -67,11 +67,11 @@ const job = { route: 'chat', key: 1n, seat: { slot: 0, ticket: 1 }, wire: { kind
 
 function profile(documents) {
   const bodies = bodiesOf(documents)
-  const messages = mapTurns(bodies, (body) => parseBody(body).value.messages)
+  const messages = mapTurns(bodies, (body) => parseBody(body, job.wire).value.messages)
   const flatPrompts = () => mapTurns(messages, (list) => Buffer.from(render(list)).toString())
   const steps = {
     'the whole job': measure(bodies, (body) => handleJob({ ...job, body }, { codec, chat }).type),
-    'parsing the body': measure(bodies, (body) => parseBody(body).value.messages.length),
+    'parsing the body': measure(bodies, (body) => parseBody(body, job.wire).value.messages.length),
     rendering: measure(messages, render),
     'rendering with @huggingface/jinja': measure(messages, (list) =>
       theirs.render({ messages: list, add_generation_prompt: true }),

@@ -9,7 +9,7 @@ const WORDS = ['a', 'b', 'ab', 'aab', 'ba', ' ', '\n', '"', '\\', '\x01', '\x7f'
 const BYTES = ['C3', 'A9', 'E0', 'ED', 'A0', '80', 'F0', '9F', 'A6', '89', 'F4', '90', 'C0', 'FF'].map(
   (hex) => `<${hex}>`,
 )
-const TOKENS = [...WORDS, ...BYTES, '\ufffd', '@text@', '<|end|>', '']
+const TOKENS = [...WORDS, ...BYTES, '\ufffd', '@text@', 'x'.repeat(31), 'y'.repeat(254), '<|end|>', '']
 const table = tableOf(TOKENS)
 
 /** The slow, plain statement of a choice's text. */
@@ -41,6 +41,10 @@ const request = fc.record({
   keyBits: fc.nat(3),
   dialect: fc.constantFrom('chat', 'completions'),
   stream: fc.boolean(),
+  wire: fc.constantFrom(
+    { kind: 'http' },
+    ...[false, true].map((isBinary) => ({ kind: 'websocket', id: '@text@', isBinary })),
+  ),
   choices: fc.array(choice, { minLength: 1, maxLength: 3 }),
   rules: fc.record({
     stops: fc.array(stop.map((parts) => parts.join(''))),
@@ -52,10 +56,10 @@ const request = fc.record({
 
 function run(lane, requests, promptIds = []) {
   const keyOf = (slot) => (BigInt(slot) << 40n) + BigInt(62 + requests[slot].keyBits)
-  for (const [slot, { dialect, stream, rules, choices }] of requests.entries()) {
+  for (const [slot, { dialect, stream, wire, rules, choices }] of requests.entries()) {
     const seat = { slot, ticket: 1 }
     lane.open(
-      replySpec({ key: keyOf(slot), seat, dialect, stream, rules, promptIds, choicesPerPrompt: choices.length }),
+      replySpec({ key: keyOf(slot), seat, dialect, wire, stream, rules, promptIds, choicesPerPrompt: choices.length }),
     )
   }
   const outputs = []
@@ -75,7 +79,7 @@ function run(lane, requests, promptIds = []) {
     if (time % 3 === 2) collect(lane, outputs)
   }
   expect(lane.openCount).toBe(0)
-  return outputs.map(({ text, status }) => ({ text: groupByChoice(text), status }))
+  return outputs.map((output) => ({ ...output, text: groupByChoice(output.text) }))
 }
 
 /** The events of different choices in one step may come in any order. */

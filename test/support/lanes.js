@@ -1,6 +1,8 @@
 // Drives one lane of an egress shard with scripted steps, over a vocabulary that the test spells out.
+import { unpack } from 'msgpackr'
 import { OutputStatus, readBatch } from '../../dist/core/output-batch.js'
 import { FrameBuilder, viewFrames } from '../../dist/core/step-frame.js'
+import { readFrames } from '../../dist/core/websocket-frames.js'
 import { FastLane } from '../../dist/egress/fast-lane.js'
 import { GeneralLane } from '../../dist/egress/general-lane.js'
 
@@ -58,14 +60,30 @@ export function step(lane, rows) {
   lane.step(frames, 0)
 }
 
-/** Adds the lane's waiting output to `outputs`, a list of `{ text, status }` by slot. */
+const utf8 = new TextDecoder('utf-8', { fatal: true })
+
+/** Rewrites WebSocket frames as the HTTP reply that holds the same. */
+function asHttp(frames) {
+  let text = ''
+  readFrames(frames, (payload, isBinary) => {
+    const { type, data } = isBinary ? unpack(payload) : JSON.parse(utf8.decode(payload))
+    text += type === 'chunk' ? `data: ${JSON.stringify(data)}\n\n` : (JSON.stringify(data) ?? 'data: [DONE]\n\n')
+  })
+  return text
+}
+
+/** Adds the lane's waiting output to `outputs`, a list of `{ text, status, size }` by slot. */
 export function collect(lane, outputs = []) {
   const batch = lane.takeBatch()
-  const utf8 = new TextDecoder('utf-8', { fatal: true })
   if (batch) {
     readBatch(batch, (slot, _, bytes, status) => {
       if ((outputs[slot]?.status ?? OutputStatus.more) !== OutputStatus.more) throw new Error('Output after the end')
-      outputs[slot] = { text: (outputs[slot]?.text ?? '') + utf8.decode(bytes), status }
+      const text = bytes[0] > 0x80 ? asHttp(bytes) : utf8.decode(bytes)
+      outputs[slot] = {
+        text: (outputs[slot]?.text ?? '') + text,
+        status,
+        size: (outputs[slot]?.size ?? 0) + bytes.length,
+      }
     })
   }
   return outputs

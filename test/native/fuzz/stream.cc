@@ -34,6 +34,21 @@ void RequireEvent(std::string_view text) {
   Require(IsValid(text), "an event's text is valid UTF-8");
   Require(written == event.before + PlainJson(text) + event.after, "an event holds its text as JSON");
   Require(written.size() <= event.LargestSizeWith(text), "an event is within its bound");
+  if (written.size() >= 0xFF00) return;
+
+  const auto header_of = [](char opcode, size_t size) {
+    if (size < 126) return std::string{opcode, static_cast<char>(size)};
+    return std::string{opcode, 126, static_cast<char>(size / 256), static_cast<char>(size % 256)};
+  };
+  std::string framed = "earlier";
+  egress::EventTemplate{event.before, event.after, egress::Framing::kJsonFrame}.AppendEvent(text, framed);
+  Require(framed == "earlier" + header_of('\x81', written.size()) + written, "a text frame holds the same event");
+  std::string packed;
+  egress::EventTemplate{"", "", egress::Framing::kMessagePackFrame}.AppendEvent(text, packed);
+  const size_t size = text.size() + (text.size() < 32 ? 1 : text.size() < 256 ? 2 : 3);
+  const std::string header = header_of('\x82', size);
+  Require(packed.starts_with(header) && packed.ends_with(text) && packed.size() == header.size() + size,
+          "a binary frame holds the text as it is");
 }
 
 struct Vocabulary {
