@@ -47,15 +47,13 @@ export interface UwsBehavior<Data> {
 export interface UwsApp {
   ws<Data>(pattern: string, behavior: UwsBehavior<Data>): void
   any(pattern: string, handler: (response: UwsResponse, request: UwsRequest) => void): void
-  listen(host: string, port: number, options: number, done: (socket: object | false) => void): void
+  listen(host: string, port: number, done: (socket: object | false) => void): void
   close(): void
 }
 
 export interface Uws {
   App(): UwsApp
   SSLApp?: unknown
-  us_socket_local_port(socket: object): number
-  LIBUS_LISTEN_EXCLUSIVE_PORT: number
 }
 
 export const INSTALL_UWS = 'npm install uNetworking/uWebSockets.js#v20.69.0'

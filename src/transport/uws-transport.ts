@@ -6,15 +6,20 @@ import { UwsExchange } from './uws-exchange.js'
 import type { Uws } from './uws-module.js'
 import { webSocketBehavior } from './uws-websocket.js'
 
-/** uWebSockets.js does not say why it could not listen, so a plain socket tries the same. */
-async function whyNotListening(host: string, port: number): Promise<unknown> {
-  const probe = net.createServer()
+/**
+ * Binds the port with a plain socket for a moment, and gives its number. Left to itself uWebSockets.js shares a port
+ * with a server that has it already, and each silently takes half of the requests. Its exclusive option is no cure:
+ * with that, a restart fails for a minute, while the old connections linger.
+ */
+async function claimPort(host: string, port: number): Promise<number> {
+  const probe = net.createServer((socket) => socket.destroy())
   try {
-    await once(probe.listen(port, host), 'listening')
-    probe.close()
-    return 'uWebSockets.js refused the address'
+    await once(probe.listen({ host, port, exclusive: true }), 'listening')
+    return (probe.address() as net.AddressInfo).port
   } catch (error) {
-    return error
+    throw listenFailure(host, port, error)
+  } finally {
+    await new Promise((resolve) => probe.close(resolve))
   }
 }
 
@@ -22,6 +27,7 @@ export async function listenWithUws(
   uws: Uws,
   { host, port, maxMessageBytes, onRequest }: ListenOptions,
 ): Promise<Transport> {
+  const claimed = await claimPort(host, port)
   const state = { keepAlive: true }
   const app = uws.App()
   app.ws(
@@ -31,14 +37,11 @@ export async function listenWithUws(
     ),
   )
   app.any('/*', (response, request) => onRequest(new UwsExchange(response, request, state)))
-  // Without the option, a second server on the port would start too, and silently take half of the requests.
-  const socket = await new Promise<object | false>((resolve) =>
-    app.listen(host, port, uws.LIBUS_LISTEN_EXCLUSIVE_PORT, resolve),
-  )
-  if (!socket) throw listenFailure(host, port, await whyNotListening(host, port))
+  const socket = await new Promise<object | false>((resolve) => app.listen(host, claimed, resolve))
+  if (!socket) throw listenFailure(host, claimed, 'uWebSockets.js refused the address')
   return {
     name: 'uws',
-    port: uws.us_socket_local_port(socket),
+    port: claimed,
     ownTimeoutSeconds: 10,
     stopKeepAlive() {
       state.keepAlive = false
