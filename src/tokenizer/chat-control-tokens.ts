@@ -32,7 +32,8 @@ const isWrittenBy = (source: string, { content }: AddedToken): boolean =>
 export class ControlTokens {
   readonly #bySpelling: Map<string, AddedToken>
   readonly #ids: Set<number>
-  readonly #isControl: Uint8Array
+  /** Control ids nearly always lie together at one end of the vocabulary, so a range rules out most ids. */
+  readonly #idRange: [lowest: number, highest: number]
   readonly #anyToken: RegExp
   readonly #anyMarker: RegExp
 
@@ -43,8 +44,8 @@ export class ControlTokens {
     const tokens = codec.addedTokens.filter((token) => token.special || isWrittenBy(templateSource, token))
     this.#bySpelling = new Map(tokens.map((token) => [token.content, token]))
     this.#ids = new Set(tokens.map(({ id }) => id))
-    this.#isControl = new Uint8Array(codec.vocabSize)
-    for (const id of this.#ids) this.#isControl[id] = 1
+    const sorted = Uint32Array.from(this.#ids).sort()
+    this.#idRange = [sorted[0] ?? 1, sorted.at(-1) ?? 0]
     this.#anyToken = patternOf(tokens)
     this.#anyMarker = patternOf(tokens.filter(({ content }) => MARKER.test(content) && !NOT_A_MARKER.test(content)))
   }
@@ -90,12 +91,13 @@ export class ControlTokens {
 
   /** How many control ids there are, or -1 unless the template placed each of them, in that order. */
   #matchAgainst(ids: Uint32Array, placed: readonly Placed[]): number {
-    const isControl = this.#isControl
+    const [lowest, highest] = this.#idRange
     let next = 0
     let matched = 0
     for (let at = 0; at < ids.length; at++) {
-      if (isControl[ids[at]!] !== 1) continue
-      while (next < placed.length && placed[next]!.token.id !== ids[at]) next++
+      const id = ids[at]!
+      if (id < lowest || id > highest || !this.#ids.has(id)) continue
+      while (next < placed.length && placed[next]!.token.id !== id) next++
       if (next++ >= placed.length) return -1
       matched++
     }
@@ -121,7 +123,7 @@ export class ControlTokens {
     if (text === '') return
     const whole = this.codec.encodePlain(text, this.#ids, opensText)
     // A model's own vocabulary may hold a control token, as T5's does. Cutting each spelling in two keeps it out.
-    const isClean = whole.every((id) => this.#isControl[id] !== 1)
+    const isClean = whole.every((id) => !this.#ids.has(id))
     const cuts = isClean
       ? []
       : Array.from(text.matchAll(this.#anyToken), (match) => afterFirstCharacter(text, match.index))

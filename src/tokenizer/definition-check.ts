@@ -33,8 +33,8 @@ function checkModel(model: unknown): void {
   need(isJsonObject(model), 'model', 'an object', model)
   const { vocab, unk_token } = model
   const type = model.type ?? (Array.isArray(vocab) ? 'Unigram' : 'merges' in model ? 'BPE' : 'WordPiece')
-  const isSupported = type === 'BPE' || type === 'WordPiece' || type === 'Unigram'
-  need(isSupported, 'model.type', 'BPE, WordPiece or Unigram', type)
+  const isSupported = type === 'BPE' || type === 'WordPiece' || type === 'WordLevel' || type === 'Unigram'
+  need(isSupported, 'model.type', 'BPE, WordPiece, WordLevel or Unigram', type)
   if (type === 'Unigram') {
     need(Array.isArray(vocab) && vocab.length > 0, 'model.vocab', 'a list of tokens', vocab)
     checkUnigram(model, vocab)

@@ -1,7 +1,7 @@
 // Opens a tokenizer.json with @huggingface/tokenizers, and mends the places where that differs from the Rust library.
 import { createRequire } from 'node:module'
 import { messageOf, setupFailed } from '../core/errors.js'
-import type { JsonObject } from '../core/json-file.js'
+import { isJsonObject, type JsonObject } from '../core/json-file.js'
 import { charsmapNormalizer } from './charsmap.js'
 import type { AddedToken } from './codec.js'
 import { checkDefinition, STEP_LISTS } from './definition-check.js'
@@ -42,13 +42,24 @@ function mendNormalizer(normalizer: Normalizer): void {
   if (type === 'Precompiled' && typeof charsmap === 'string') normalizer.normalize = charsmapNormalizer(charsmap)
 }
 
+/** The library has no WordLevel. WordPiece is the same once no token can continue a word. */
+function knownFormOf(model: unknown): unknown {
+  if (!isJsonObject(model) || model.type !== 'WordLevel') return model
+  return { ...model, type: 'WordPiece', continuing_subword_prefix: '\0\ud800', max_input_chars_per_word: 1000 }
+}
+
 function construct(definition: JsonObject): LibraryTokenizer {
   const library = createRequire(import.meta.url)('@huggingface/tokenizers') as {
     Tokenizer: new (definition: object, config: object) => LibraryTokenizer
   }
   // The Rust library reads tokenizer.json alone, so tokenizer_config.json is left out here too.
   const tokenizer = new library.Tokenizer(
-    { ...OPTIONAL_PARTS, ...definition, added_tokens: definition.added_tokens ?? [] },
+    {
+      ...OPTIONAL_PARTS,
+      ...definition,
+      model: knownFormOf(definition.model),
+      added_tokens: definition.added_tokens ?? [],
+    },
     {},
   )
   const { model, normalizer, pre_tokenizer } = tokenizer

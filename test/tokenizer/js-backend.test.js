@@ -104,6 +104,15 @@ test.for([...SPLITS, ...METASPACES])('the pre-tokenizer %j splits as in the Rust
   await expectParity([loadWith({ TOKENDUCT_NATIVE: '0' }, file)], rust.Tokenizer.fromFile(file), texts)
 })
 
+test('a WordLevel model gives the ids of the Rust library', async () => {
+  const definition = smallDefinition({ pre_tokenizer: { type: 'Whitespace' } })
+  const file = temporaryFile({
+    ...definition,
+    model: { type: 'WordLevel', vocab: definition.model.vocab, unk_token: '<unk>' },
+  })
+  await expectParity([loadWith({}, file)], rust.Tokenizer.fromFile(file), ['a ab aa aba . b', '', '<unk> c'])
+})
+
 const sequence = (...decoders) => ({ type: 'Sequence', decoders })
 const DECODERS = {
   none: null,
