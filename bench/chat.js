@@ -8,6 +8,7 @@ import { ChatTemplate } from '../dist/tokenizer/chat-template.js'
 import { loadCodec } from '../dist/tokenizer/load-codec.js'
 import { familyFolder, hubModel } from '../test/support/models.js'
 import { readCorpus } from './support/corpus.js'
+import { report } from './support/report.js'
 
 const [CHATS, FIRST_TURN, LAST_TURN, MESSAGE_CHARACTERS] = [40, 16, 24, 1200]
 
@@ -95,6 +96,8 @@ const { results } = steps.tokenizing
 console.log(
   `A Qwen 3 chat of ${Math.round(results.reduce((sum, ids) => sum + ids.length, 0) / results.length)} tokens on average`,
 )
-console.table(
-  Object.fromEntries(Object.entries(steps).map(([name, { micros }]) => [name, { 'CPU µs a request': micros }])),
+report(
+  'chat',
+  'CPU microseconds',
+  Object.fromEntries(Object.entries(steps).map(([name, { micros }]) => [name, { 'a request': micros }])),
 )

@@ -8,12 +8,13 @@ import { fileURLToPath } from 'node:url'
 import { FAMILIES, familyFolder } from '../test/support/models.js'
 import { CORPUS_NAMES, readCorpus } from './support/corpus.js'
 import { CONTENDERS, runJobs } from './support/encoders/contenders.js'
+import { report } from './support/report.js'
 
 const REFERENCE = 'tokenizers'
 /** The one family that every peer serves. */
 const COMMON_FAMILY = 'gptoss'
-/** A pass stops after this many seconds. The reference is only there to check ids and give a scale. */
-const budgetOf = (name) => (name === REFERENCE ? 0.15 : 0.6)
+/** A pass stops after this many seconds. Hugging Face's two are only there to check ids and give a scale. */
+const budgetOf = (name) => (name.endsWith('tokenizers') ? 0.15 : 0.6)
 /** Each figure is the best of this many passes, each by a freshly loaded tokenizer. */
 const PASSES = Number(process.env.BENCH_PASSES ?? 1)
 const JOB_TIMEOUT_MS = 15_000
@@ -28,7 +29,6 @@ function workload(label, texts) {
 }
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0)
-const rounded = (number) => Number(number.toPrecision(number < 100 ? 2 : 3))
 
 /** The best figures of each workload. */
 function measure(name, file, workloads) {
@@ -71,23 +71,22 @@ function lead(row, field) {
   return tokenduct[field] / Math.max(...Object.values(peers).map((result) => result[field]))
 }
 
-function printRates(title, rows, field = 'encodeRate') {
-  const cells = (row) => Object.fromEntries(Object.entries(row).map(([name, result]) => [name, rounded(result[field])]))
-  const table = Object.entries(rows).map(([label, row]) => [label, { ...cells(row), lead: rounded(lead(row, field)) }])
-  console.log(`\n${title}`)
-  console.table(Object.fromEntries(table), [...Object.keys(CONTENDERS), 'lead'])
+function printRates(name, rows, field = 'encodeRate') {
+  const ratesOf = (row) => Object.entries(row).map(([contender, result]) => [contender, result[field]])
+  const table = Object.entries(rows).map(([label, row]) => [
+    label,
+    { ...Object.fromEntries(ratesOf(row)), lead: lead(row, field) },
+  ])
+  report(name, 'MB a CPU second', Object.fromEntries(table), ['lead'])
 }
 
 function workerMegabytes(file, texts) {
   const script = fileURLToPath(new URL('support/encoders/worker-memory.js', import.meta.url))
-  return rounded(Number(execFileSync(process.execPath, ['--expose-gc', script, file, texts.file])) / 1e6)
+  return Number(execFileSync(process.execPath, ['--expose-gc', script, file, texts.file])) / 1e6
 }
 
 const files = {}
 for (const family of FAMILIES) files[family] = `${await familyFolder(family)}/tokenizer.json`
-console.log(
-  `MB per CPU second on ${os.cpus()[0]?.model}, Node ${process.versions.node}. "lead" is us over the fastest peer.`,
-)
 
 const [encoding, decoding, loading] = [{}, {}, {}]
 const documents = CORPUS_NAMES.map((name) => workload(name, readCorpus(name)))
@@ -102,34 +101,30 @@ for (const family of FAMILIES) {
   }
   const loadTime = (name) => Math.round(1000 * Math.min(...rows.map((row) => row[name].loadSeconds)))
   loading[family] = {
-    'tokenduct, ms': loadTime('tokenduct'),
-    [`${REFERENCE}, ms`]: loadTime(REFERENCE),
+    tokenduct: loadTime('tokenduct'),
+    [REFERENCE]: loadTime(REFERENCE),
     'a further worker, MB': workerMegabytes(files[family], corpora[1]),
   }
 }
-printRates('Encoding in 4 KB calls', encoding)
+printRates('encoding', encoding)
 const leads = Object.values(encoding).map((row) => lead(row, 'encodeRate'))
 const mean = Math.exp(sum(leads.map(Math.log)) / leads.length)
 console.log(`The lead's geometric mean is ${mean.toFixed(2)}, and its lowest value ${Math.min(...leads).toFixed(2)}.`)
-printRates(`Decoding to 4 KB strings (${COMMON_FAMILY})`, decoding, 'decodeRate')
-console.log('\nLoading')
-console.table(loading)
+printRates('decoding', decoding, 'decodeRate')
+report('loading', 'CPU milliseconds to load', loading, ['a further worker, MB'])
 
-function printWorkloads(title, workloads) {
+function printWorkloads(name, workloads) {
   const rows = compare(COMMON_FAMILY, workloads)
-  printRates(
-    `${title} (${COMMON_FAMILY})`,
-    Object.fromEntries(workloads.map(({ label }, index) => [label, rows[index]])),
-  )
+  printRates(name, Object.fromEntries(workloads.map(({ label }, index) => [label, rows[index]])))
 }
 
-printWorkloads('Encoding prose in other sizes', [
+printWorkloads('call-sizes', [
   workload('100 bytes', readCorpus('prose', 100)),
   workload('1 MB', readCorpus('prose', 1e6)),
 ])
 // Short enough for the peers that take quadratic time.
 const RUN_LENGTH = 30_000
 printWorkloads(
-  `Encoding one run of ${RUN_LENGTH} characters`,
+  'runs',
   ['q', ' ', '漢'].map((character) => workload(JSON.stringify(character), [character.repeat(RUN_LENGTH)])),
 )

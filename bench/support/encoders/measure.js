@@ -21,6 +21,10 @@ const LOADERS = {
       decode: (ids) => tokenizer.decode(ids, false),
     }
   },
+  '@huggingface/tokenizers'(file) {
+    const tokenizer = new (require('@huggingface/tokenizers').Tokenizer)(JSON.parse(fs.readFileSync(file, 'utf8')), {})
+    return { encode: (text) => tokenizer.encode(text, { add_special_tokens: false }).ids }
+  },
   'gpt-tokenizer'() {
     const { encode, decode, clearMergeCache } = require('gpt-tokenizer/encoding/o200k_base')
     const options = { disallowedSpecial: new Set() }
