@@ -20,7 +20,7 @@ export interface Listening {
  * Left alone, the kernel holds megabytes for a socket and asks for more only when a third of them has gone. A slow but
  * steady reader would then look stalled.
  */
-const KERNEL_UNSENT_BYTES = 128 * 1024
+const KERNEL_UNSENT_BYTES = 32 * 1024
 
 /** A name is resolved first, so that both transports bind the same one of its addresses. */
 export const resolveHost = (host: string, port: number): Promise<string> =>
