@@ -12,6 +12,8 @@ export class SimulatedClient {
   /** How the request ended, once it has. */
   outcome
   paused = false
+  /** Whether the engine has begun any of its choices. */
+  started = false
   #accepted = false
   #text = ''
   #tokens = 0
@@ -22,10 +24,16 @@ export class SimulatedClient {
     Object.assign(this, { episode, script, world: episode.world, plan: episode.plan })
   }
 
+  get unfinishedChoices() {
+    return this.script.choices.length - (this.#text.match(/"finish_reason":"/g)?.length ?? 0)
+  }
+
   /** False when it is refused. */
   connect(pipeline) {
     const { route, body } = this.script
-    const request = pipeline.admit({ route, wire: WIRE, announcedBytes: body.length, sink: this })
+    // A chunked body has no length to announce.
+    const announcedBytes = this.world.pick([body.length, 0])
+    const request = pipeline.admit({ route, wire: WIRE, announcedBytes, sink: this })
     if (request instanceof LiveRequest) this.request = request
     else this.#settle(`refused: ${request.code}`)
     return this.request !== undefined

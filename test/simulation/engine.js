@@ -23,6 +23,7 @@ export class UnevenEngine {
     if (this.declined) return undefined
     const state = { alone: [this.#echo.start(spec)], client: this.clients.get(spec.cacheSalt) }
     this.states.add(state)
+    state.client.started = true
     return state
   }
 

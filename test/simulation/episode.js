@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { createKeySource, labelOf } from '../../dist/core/request-key.js'
 import { Pipeline } from '../../dist/pipeline/pipeline.js'
 import { SimulatedClient } from './client.js'
-import { eosId, LARGE_SCRIPTS, model, SCRIPTS } from './scripts.js'
+import { eosId, LARGE_SCRIPTS, LONG_SCRIPTS, model, SCRIPTS } from './scripts.js'
 import { SimulatedStages } from './stages.js'
 import { World } from './world.js'
 
@@ -26,6 +26,7 @@ const drawPlan = ({ pick, below }) => ({
   stalls: pick([0, 30, 300]),
   slowUploads: pick([0, 300]),
   largeBodies: below(8) === 0 ? 100 : 0,
+  longReplies: pick([0, 0, 5, 40]),
   engineFaults: pick([0, 0, 2, 20]),
   deaths: pick([0, 0, 5, 50]),
   shutsDown: below(2) === 0,
@@ -81,7 +82,12 @@ export class Episode {
 
   #arrive(left) {
     const { world, plan, pipeline, stages } = this
-    const client = new SimulatedClient(this, world.pick(world.chance(plan.largeBodies) ? LARGE_SCRIPTS : SCRIPTS))
+    const scripts = world.chance(plan.largeBodies)
+      ? LARGE_SCRIPTS
+      : world.chance(plan.longReplies)
+        ? LONG_SCRIPTS
+        : SCRIPTS
+    const client = new SimulatedClient(this, world.pick(scripts))
     if (client.connect(pipeline)) {
       this.#clients.set(labelOf(client.request.key), client)
       client.begin()
@@ -121,10 +127,11 @@ export class Episode {
     for (const request of generating) {
       const client = this.#clients.get(labelOf(request.key))
       assert(client.paused || (engine.declined && engine.states.size >= plan.memory), 'A request with credit hangs')
-      choices += client.script.choices.length
+      assert(client.started || scheduler.dueAt <= world.now + plan.queueTimeoutMs + 1, 'A queue timeout has no timer')
+      choices += client.unfinishedChoices
     }
     for (const { client } of engine.states) assert(client.request.generating, 'The engine holds an ended request')
-    assert(scheduler.core.sequenceCount <= choices, 'The scheduler holds an ended request')
+    assert(scheduler.core.sequenceCount <= choices, 'The scheduler holds an ended choice')
     for (const shard of shards) {
       const own = generating.filter((request) => request.shard === shard)
       assert(shard.core.openCount <= own.length, 'A shard holds an ended request')

@@ -38,6 +38,7 @@ export const model = {
 
 const below = randomBelow(1)
 const pick = (items) => items[below(items.length)]
+const text = () => Array.from({ length: 1 + below(6) }, () => pick(WORDS)).join('')
 
 /** `shownAfter[k]` is the text of a choice that is cut off after `k` tokens. */
 function expectedChoice(prompt, { max_tokens, ignore_eos, stop }) {
@@ -49,21 +50,20 @@ function expectedChoice(prompt, { max_tokens, ignore_eos, stop }) {
     ids.push(id)
     if (id === eosId) return ending(shownAfter.at(-1), 'stop')
     bytes.push(...table.bytes.subarray(table.offsets[id], table.offsets[id + 1]))
-    const text = Buffer.from(bytes).toString()
-    if (stop !== undefined && text.includes(stop)) return ending(text.slice(0, text.indexOf(stop)), 'stop')
-    shownAfter.push(text)
+    const shown = Buffer.from(bytes).toString()
+    if (stop !== undefined && shown.includes(stop)) return ending(shown.slice(0, shown.indexOf(stop)), 'stop')
+    shownAfter.push(shown)
   }
   return ending(shownAfter.at(-1), 'length')
 }
 
-function generation(text) {
+function generation(isLong) {
   const route = below(5) === 0 ? 'chat' : 'completions'
   const prompts = route === 'completions' && below(6) === 0 ? [text(), text()] : [text()]
-  const isLong = below(100) === 0
   const stream = below(4) > 0
   const fields = {
     ...(route === 'chat' ? { messages: [{ role: 'user', content: prompts[0] }] } : { prompt: prompts }),
-    max_tokens: isLong ? 400 : 1 + below(12),
+    max_tokens: isLong ? 200 + below(200) : 1 + below(12),
     ignore_eos: isLong || below(2) === 0,
     n: pick([1, 1, 1, 1, 1, 2, 3]),
     stop: below(3) === 0 ? pick(STOPS) : undefined,
@@ -82,10 +82,9 @@ function generation(text) {
 }
 
 function script() {
-  const text = () => Array.from({ length: 1 + below(6) }, () => pick(WORDS)).join('')
   const kind = below(40)
   if (kind === 0) return { route: 'completions', fields: { prompt: text(), n: 0 }, refusal: 'invalid_request' }
-  if (kind > 1) return generation(text)
+  if (kind > 1) return generation(false)
   const prompt = text()
   return { route: 'tokenize', fields: { prompt }, tokens: idsOf(prompt) }
 }
@@ -95,4 +94,6 @@ function withBody(made, padding) {
 }
 
 export const SCRIPTS = Array.from({ length: 2000 }, () => withBody(script(), 0))
+/** Long enough to fill a frame ring. */
+export const LONG_SCRIPTS = Array.from({ length: 50 }, () => withBody(generation(true), 0))
 export const LARGE_SCRIPTS = Array.from({ length: 20 }, () => withBody(script(), pick(PADDINGS)))

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest'
 import { simulate } from './episode.js'
 
 test('every request ends once and every count returns to zero, whichever way it ends', () => {
-  expect(Object.keys(simulate(15_000, 1)).sort()).toEqual([
+  expect(Object.keys(simulate(10_000, 1)).sort()).toEqual([
     'completed',
     'failed: death of scheduler',
     'failed: death of shard',

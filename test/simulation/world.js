@@ -29,9 +29,9 @@ export class World {
   /** True this many times in a thousand. */
   chance = (perMille) => this.below(1000) < perMille
 
-  /** Speeds differ a hundredfold, so that each queue is the full one in some episode. */
+  /** Speeds differ a thousandfold, so that each queue is the full one in some episode. */
   add(actor) {
-    this.#actors.push({ actor, speed: this.pick([1, 10, 10, 100]), upTo: 0 })
+    this.#actors.push({ actor, speed: this.pick([1, 30, 30, 1000]), upTo: 0 })
   }
 
   /** Runs `action` on the I/O thread, within `mostMs`. */
