@@ -39,7 +39,6 @@ function maxTokensFor(ids: Uint32Array, { dialect, fields, prompts }: Generation
   if (fields.min_tokens > needed) {
     throw invalidRequest(`min_tokens must be at most ${field} (${needed}), not ${fields.min_tokens}`, 'min_tokens')
   }
-  checkIds(ids, model.vocabSize, promptField)
   const mostHeld = fields.stream ? room : Math.floor(LIMITS.wholeReplyTokens / (prompts.length * fields.n))
   if (needed > mostHeld) {
     const message = `A reply that is not streamed may have ${LIMITS.wholeReplyTokens} tokens, which leaves ${mostHeld} for each choice, not ${needed}`
@@ -72,6 +71,9 @@ export function planGeneration(generation: Generation, job: IngressJob, codec: C
     throw invalidRequest(`stop_token_ids ${problem}`, 'stop_token_ids')
   }
   checkIds(stopTokenIds, codec.vocabSize, 'stop_token_ids')
+  // Ids are within the tokenizer's vocabulary by now, but a model's may be smaller.
+  if (model.vocabSize < codec.vocabSize)
+    for (const ids of prompts) checkIds(ids, model.vocabSize, DIALECTS[dialect].promptField)
   const stops = readStops(fields.stop, codec)
   const stopReasons: ReplySpec['stopReasons'] = [...stops.specialIds]
   for (const id of stopTokenIds) stopReasons.push([id, id])

@@ -36,6 +36,8 @@ export class ControlTokens {
   readonly #idRange: [lowest: number, highest: number]
   readonly #anyToken: RegExp
   readonly #anyMarker: RegExp
+  /** Looking for one character is far quicker than running a pattern. */
+  readonly #markerOpeners: string[]
 
   constructor(
     private readonly codec: Codec,
@@ -47,11 +49,14 @@ export class ControlTokens {
     const sorted = Uint32Array.from(this.#ids).sort()
     this.#idRange = [sorted[0] ?? 1, sorted.at(-1) ?? 0]
     this.#anyToken = patternOf(tokens)
-    this.#anyMarker = patternOf(tokens.filter(({ content }) => MARKER.test(content) && !NOT_A_MARKER.test(content)))
+    const markers = tokens.filter(({ content }) => MARKER.test(content) && !NOT_A_MARKER.test(content))
+    this.#anyMarker = patternOf(markers)
+    this.#markerOpeners = [...new Set(markers.map(({ content }) => content[0]!))]
   }
 
   /** An assistant turn's text, with its reasoning and tool markers counted as the template's own. */
   readonly keepMarkers = (text: string): Str => {
+    if (!this.#markerOpeners.some((opener) => text.includes(opener))) return text
     const own: number[] = []
     for (const { index, 0: marker } of text.matchAll(this.#anyMarker)) {
       if (own.at(-1) === index) own.pop()

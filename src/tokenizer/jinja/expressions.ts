@@ -1,7 +1,7 @@
 // Compiles expressions to closures.
 import { Float } from '../../core/exact-json.js'
 import { type Filter, filterNamed } from './filters.js'
-import { attributeOf, itemOf, sliceOf } from './members.js'
+import { attributeReader, itemOf, sliceOf } from './members.js'
 import { OPERATORS } from './operators.js'
 import { predicateNamed } from './predicates.js'
 import { type Argument, type Call, type Expression, type Name, NEGATED_TEST_PREFIX, TEST_PREFIX } from './syntax.js'
@@ -9,6 +9,7 @@ import { ownText } from './text.js'
 import {
   type Callable,
   entriesOf,
+  equalsText,
   isTrue,
   itemsOf,
   type Keywords,
@@ -18,18 +19,13 @@ import {
   type Value,
 } from './values.js'
 
-export class Scope {
-  constructor(
-    readonly parent: Scope | undefined,
-    readonly variables = new Map<string, Value>(),
-  ) {}
+/** Variables by slot. A loop's body or a macro works on a copy, so that what it sets stays inside it. */
+export type Scope = Value[]
 
-  get(name: string): Value {
-    for (let scope: Scope | undefined = this; scope !== undefined; scope = scope.parent) {
-      const value = scope.variables.get(name)
-      if (value !== undefined || scope.variables.has(name)) return value
-    }
-    return undefined
+/** Gives each name that a template uses its slot. */
+export class Slots extends Map<string, number> {
+  of(name: string): number {
+    return this.get(name) ?? this.set(name, this.size).size - 1
   }
 }
 
@@ -44,11 +40,11 @@ const constant =
   () =>
     value
 
-function compileArguments(nodes: readonly Argument[]): (scope: Scope) => [Value[], Keywords] {
+function compileArguments(nodes: readonly Argument[], slots: Slots): (scope: Scope) => [Value[], Keywords] {
   const parts = nodes.map((node) => {
     const isSpread = node.type === 'SpreadExpression' || node.type === 'KeywordSpreadExpression'
     const inner = node.type === 'KeywordArgumentExpression' ? node.value : isSpread ? node.argument : node
-    return { node, evaluate: compileExpression(inner) }
+    return { node, evaluate: compileExpression(inner, slots) }
   })
   return (scope) => {
     const args: Value[] = []
@@ -65,8 +61,8 @@ function compileArguments(nodes: readonly Argument[]): (scope: Scope) => [Value[
 }
 
 /** `caller` is the body of a `{% call %}` block. */
-export function compileCall({ callee, args }: Call): (scope: Scope, caller?: Callable) => Value {
-  const [evaluateCallee, evaluateArguments] = [compileExpression(callee), compileArguments(args)]
+export function compileCall({ callee, args }: Call, slots: Slots): (scope: Scope, caller?: Callable) => Value {
+  const [evaluateCallee, evaluateArguments] = [compileExpression(callee, slots), compileArguments(args, slots)]
   const named = callee.type === 'MemberExpression' ? callee.property : callee
   return (scope, caller) => {
     const target = evaluateCallee(scope)
@@ -84,27 +80,33 @@ function filterOrTestNamed(name: string): Filter {
   return (value, [operand]) => holds(value, operand) !== negated
 }
 
-export function compileFilter(node: Name | Call, operand: Evaluate): Evaluate {
+export function compileFilter(node: Name | Call, operand: Evaluate, slots: Slots): Evaluate {
   const [name, args] = node.type === 'Identifier' ? [node, []] : [node.callee, node.args]
   if (name.type !== 'Identifier') throw new Error('a filter must be named')
-  const [filter, evaluateArguments] = [filterOrTestNamed(name.value), compileArguments(args)]
+  const [filter, evaluateArguments] = [filterOrTestNamed(name.value), compileArguments(args, slots)]
   return (scope) => filter(operand(scope), ...evaluateArguments(scope))
 }
 
-function compileMember({ object, property, computed }: Expression & { type: 'MemberExpression' }): Evaluate {
-  const target = compileExpression(object)
+function compileMember(
+  { object, property, computed }: Expression & { type: 'MemberExpression' },
+  slots: Slots,
+): Evaluate {
+  const target = compileExpression(object, slots)
   if (property.type === 'SliceExpression') {
-    const bound = (node: Expression | undefined): Evaluate => (node ? compileExpression(node) : constant(null))
+    const bound = (node: Expression | undefined): Evaluate => (node ? compileExpression(node, slots) : constant(null))
     const [start, stop, step] = [bound(property.start), bound(property.stop), bound(property.step)]
     return (scope) => sliceOf(target(scope), start(scope), stop(scope), step(scope))
   }
-  if (property.type === 'Identifier' && !computed) return (scope) => attributeOf(target(scope), property.value)
-  const key = compileExpression(property)
+  if (property.type === 'Identifier' && !computed) {
+    const read = attributeReader(property.value)
+    return (scope) => read(target(scope))
+  }
+  const key = compileExpression(property, slots)
   return (scope) => itemOf(target(scope), key(scope))
 }
 
-function compileBinary(node: Expression & { type: 'BinaryExpression' }): Evaluate {
-  const [left, right] = [compileExpression(node.left), compileExpression(node.right)]
+function compileBinary(node: Expression & { type: 'BinaryExpression' }, slots: Slots): Evaluate {
+  const [left, right] = [compileExpression(node.left, slots), compileExpression(node.right, slots)]
   const sign = node.operator.value
   if (sign === 'and' || sign === 'or') {
     const decisive = sign === 'or'
@@ -113,20 +115,26 @@ function compileBinary(node: Expression & { type: 'BinaryExpression' }): Evaluat
       return isTrue(first) === decisive ? first : right(scope)
     }
   }
+  if (sign === '==' && node.right.type === 'StringLiteral') {
+    // Most of what a template does for each message is to compare its role.
+    const { value } = node.right
+    return (scope) => equalsText(left(scope), value)
+  }
   const apply = OPERATORS[sign as keyof typeof OPERATORS]
   return (scope) => apply(left(scope), right(scope))
 }
 
-function compileChoice(condition: Expression, ifTrue: Expression, otherwise: Evaluate): Evaluate {
-  const [test, chosen] = [compileExpression(condition), compileExpression(ifTrue)]
+function compileChoice(condition: Expression, ifTrue: Expression, otherwise: Evaluate, slots: Slots): Evaluate {
+  const [test, chosen] = [compileExpression(condition, slots), compileExpression(ifTrue, slots)]
   return (scope) => (isTrue(test(scope)) ? chosen(scope) : otherwise(scope))
 }
 
-export function compileExpression(node: Expression): Evaluate {
+export function compileExpression(node: Expression, slots: Slots): Evaluate {
   switch (node.type) {
     case 'Identifier': {
-      const { value: name } = node
-      return CONSTANTS.has(name) ? constant(CONSTANTS.get(name)) : (scope) => scope.get(name)
+      if (CONSTANTS.has(node.value)) return constant(CONSTANTS.get(node.value))
+      const slot = slots.of(node.value)
+      return (scope) => scope[slot]
     }
     case 'StringLiteral':
       return constant(ownText(node.value))
@@ -136,37 +144,39 @@ export function compileExpression(node: Expression): Evaluate {
       return constant(new Float(node.value))
     case 'ArrayLiteral':
     case 'TupleLiteral': {
-      const items = node.value.map(compileExpression)
+      const items = node.value.map((item) => compileExpression(item, slots))
       const kind = node.type === 'TupleLiteral' ? Tuple : Array
       return (scope) => kind.from(items, (item) => item(scope))
     }
     case 'ObjectLiteral': {
-      const entries = [...node.value].map(([key, item]) => [compileExpression(key), compileExpression(item)] as const)
+      const entries = [...node.value].map(
+        ([key, item]) => [compileExpression(key, slots), compileExpression(item, slots)] as const,
+      )
       return (scope) => new Map(entries.map(([key, item]) => [keyOf(key(scope)), item(scope)]))
     }
     case 'MemberExpression':
-      return compileMember(node)
+      return compileMember(node, slots)
     case 'CallExpression':
-      return compileCall(node)
+      return compileCall(node, slots)
     case 'BinaryExpression':
-      return compileBinary(node)
+      return compileBinary(node, slots)
     case 'UnaryExpression': {
-      const operand = compileExpression(node.argument)
+      const operand = compileExpression(node.argument, slots)
       if (node.operator.value === 'not') return (scope) => !isTrue(operand(scope))
       const apply = OPERATORS[node.operator.value === '-' ? '-' : '+']
       return (scope) => apply(0, operand(scope))
     }
     case 'FilterExpression':
-      return compileFilter(node.filter, compileExpression(node.operand))
+      return compileFilter(node.filter, compileExpression(node.operand, slots), slots)
     case 'TestExpression': {
-      const [operand, holds] = [compileExpression(node.operand), predicateNamed(node.test.value)]
+      const [operand, holds] = [compileExpression(node.operand, slots), predicateNamed(node.test.value)]
       const { negate } = node
       return (scope) => holds(operand(scope), undefined) !== negate
     }
     case 'SelectExpression':
-      return compileChoice(node.test, node.lhs, constant(undefined))
+      return compileChoice(node.test, node.lhs, constant(undefined), slots)
     case 'Ternary':
-      return compileChoice(node.condition, node.trueExpr, compileExpression(node.falseExpr))
+      return compileChoice(node.condition, node.trueExpr, compileExpression(node.falseExpr, slots), slots)
     default:
       throw new Error(`${(node as { type: string }).type} is not supported`)
   }

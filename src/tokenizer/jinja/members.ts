@@ -72,15 +72,19 @@ function methodOf(object: Value, name: string): Callable | undefined {
 }
 
 function fieldOf(object: Value, key: Value): Value {
-  if (isDict(object)) return lookUp(object, key)
+  if (object instanceof Map) return object.get(key)
   if (object instanceof Namespace) return object.fields.get(key)
   if (object instanceof Loop) return LOOP_FIELDS.get(String(key))?.(object)
+  if (isDict(object)) return lookUp(object, key)
   if (object === undefined) throw new Error(`cannot read ${String(key)} of an undefined value`)
   return typeof key === 'number' && (Array.isArray(object) || isStr(object)) ? itemsOf(object).at(key) : undefined
 }
 
 /** A method wins over a key of the same name, so `schema.items` is not `schema['items']`. */
-export const attributeOf = (object: Value, name: string): Value => methodOf(object, name) ?? fieldOf(object, name)
+export function attributeReader(name: string): (object: Value) => Value {
+  const mayBeMethod = STRING_METHODS.has(name) || LIST_METHODS.has(name) || DICT_METHODS.has(name)
+  return mayBeMethod ? (object) => methodOf(object, name) ?? fieldOf(object, name) : (object) => fieldOf(object, name)
+}
 
 export function itemOf(object: Value, subscript: Value): Value {
   const key = keyOf(subscript)

@@ -44,7 +44,10 @@ export class TextBuilder {
   }
 }
 
-export const concat = (left: Str, right: Str): Text => new TextBuilder().add(left).add(right).build()
+export const concat = (left: Str, right: Str): Text =>
+  left instanceof Text && typeof right === 'string'
+    ? new Text(left.value + right, left.own)
+    : new TextBuilder().add(left).add(right).build()
 
 export function join(parts: readonly Str[], separator: Str): Text {
   const joined = new TextBuilder()

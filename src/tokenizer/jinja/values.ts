@@ -98,9 +98,12 @@ export function isTrue(value: Value): boolean {
   return Array.isArray(value) || isDict(value) ? itemsOf(value).length > 0 : true
 }
 
+export const equalsText = (value: Value, text: string): boolean =>
+  value instanceof Text ? value.value === text && value !== NULL_CONTENT : value === text
+
 export function equals(left: Value, right: Value): boolean {
   if (isNone(left) || isNone(right)) return isNone(left) && isNone(right)
-  if (isStr(left)) return isStr(right) && plain(left) === plain(right)
+  if (isStr(left)) return equalsText(right, plain(left))
   const [a, b] = [numberOf(left), numberOf(right)]
   if (a !== undefined && b !== undefined) return a <= b && a >= b
   if (Array.isArray(left) && Array.isArray(right)) {
