@@ -40,3 +40,23 @@ test('ids of any amount cross the ring in order, across its end and the overflow
   )
   fc.assert(property, { seed: 1, numRuns: 40 })
 })
+
+test('a writer is not left asleep by a reader that empties the ring just after it was found full', () => {
+  const bell = new Doorbell()
+  const reader = FrameRing.create(bell)
+  const sender = new FrameSender(reader)
+  while (sender.catchUp()) {
+    sender.add({ key: 5n, choice: 0 }, 1, 0)
+    sender.send()
+  }
+  reader.read(0, () => {})
+  class OvertakenWriter extends FrameRing {
+    get unreadFrames() {
+      const seen = super.unreadFrames
+      reader.read(seen, () => {})
+      return seen
+    }
+  }
+  const rings = bell.rings
+  expect(new OvertakenWriter(reader.memory).reserve(8) >= 0 || bell.rings !== rings).toBe(true)
+})

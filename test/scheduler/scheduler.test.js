@@ -119,3 +119,17 @@ test("each choice has its own seed, which the request's seed fixes", () => {
   expect(seedsOf(0n)).toEqual(seedsOf(0n))
   expect(new Set([...seedsOf(0n), ...seedsOf(1n)]).size).toBe(6)
 })
+
+test("an engine's failure is not reported while its last tokens wait for room in the ring", () => {
+  const { submit, ids, engine, reports, scheduler } = setUp()
+  submit(0, [1], { prompts: [{ ids: [1], maxTokens: 1000 }], ignoreEos: true })
+  // The ring holds 64 frames, so the failing step's frame is the first to wait.
+  for (let step = 0; step < 64; step++) scheduler.turn()
+  engine.step = (_, emit) => {
+    emit(0, 7)
+    throw new Error('out of memory')
+  }
+  scheduler.turn()
+  expect([ids().length, reports.length]).toEqual([64, 0])
+  expect([ids(), reports.length]).toEqual([[7], 1])
+})
