@@ -28,11 +28,15 @@ class Request extends http.IncomingMessage {
   }
 }
 
-/** A response for an upgrade that is refused, which Node leaves to us. */
-function responseOn(request: http.IncomingMessage, socket: Socket): http.ServerResponse {
+/** A response for an upgrade that is refused, which Node leaves to us. Undefined while an earlier one has the socket. */
+function responseOn(request: http.IncomingMessage, socket: Socket): http.ServerResponse | undefined {
   const response = new http.ServerResponse(request)
   response.shouldKeepAlive = false
-  response.assignSocket(socket)
+  try {
+    response.assignSocket(socket)
+  } catch {
+    return undefined
+  }
   return response.on('finish', () => socket.destroySoon())
 }
 
@@ -48,6 +52,8 @@ export async function listenWithNode({ host, port, maxMessageBytes, onRequest }:
       request,
       socket.on('error', () => socket.destroy()),
     )
+    // An upgrade that is pipelined behind another request would write into the middle of that one's response.
+    if (response === undefined) return void socket.destroy()
     const exchange = new NodeExchange(request, response, state)
     exchange.upgrade = (protocol, open) => {
       response.detachSocket(socket)

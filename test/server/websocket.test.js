@@ -60,6 +60,16 @@ describe.skipIf(!qwen).each(TRANSPORTS)('on %s', (transport) => {
     }
   })
 
+  test('an upgrade that is pipelined behind a request ends only its connection', async () => {
+    const server = await started()
+    const socket = server.open(COMPLETIONS, ENDLESS)
+    await once(socket, 'data')
+    const key = `Sec-WebSocket-Key: ${Buffer.alloc(16).toString('base64')}\r\nSec-WebSocket-Version: 13`
+    socket.write(`GET /ws HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n${key}\r\n\r\n`)
+    await expect.poll(() => socket.destroyed, PATIENCE).toBe(true)
+    await server.untilActive(0)
+  })
+
   test('fields come in any order, and a schema keeps its keys and numbers in both encodings', async () => {
     const server = await started()
     const client = await connect(server)
