@@ -61,14 +61,18 @@ export class MessagePackReader {
       throw invalidRequest(`The message is nested past the depth limit of ${LIMITS.jsonDepth}`)
     const items: string[] = []
     for (let left = this.length; left > 0; left--) {
-      const first = this.nextAsJson(depth + 1)
-      items.push(
-        kind === 'list'
-          ? first
-          : `${first.startsWith('"') ? first : JSON.stringify(first)}:${this.nextAsJson(depth + 1)}`,
-      )
+      const key = kind === 'map' ? `${this.#nextAsKey()}:` : ''
+      items.push(key + this.nextAsJson(depth + 1))
     }
     return kind === 'list' ? `[${items.join()}]` : `{${items.join()}}`
+  }
+
+  /** A map or list is never quoted to make a key: each level of keys inside keys would double the escapes. */
+  #nextAsKey(): string {
+    const kind = this.next()
+    if (kind === 'string') return JSON.stringify(this.text)
+    if (kind === 'scalar') return `"${this.#scalarAsJson()}"`
+    throw invalidRequest('The message holds a MessagePack key that is not a string or a number')
   }
 
   #scalarAsJson(): string {

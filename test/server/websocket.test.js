@@ -129,6 +129,7 @@ describe.skipIf(!qwen).each(TRANSPORTS)('on %s', (transport) => {
       [{ prompt: 'x', temperature: -1 }, COMPLETIONS, 400, /temperature/],
       [undefined, COMPLETIONS, 400, /body must be/],
       [{ prompt: Buffer.from('x') }, COMPLETIONS, 400, /binary/],
+      [new Map([[{ prompt: 'x' }, 1]]), COMPLETIONS, 400, /key that is not a string/],
       [{ prompt: 'x', extra: nested(200) }, COMPLETIONS, 400, /depth limit/],
       [{ prompt: 'x' }, '/health', 404, /path must be one of/],
       [{ prompt: 'x'.repeat(1_100_000) }, COMPLETIONS, 413, /--max-body-bytes/],
