@@ -13,6 +13,7 @@ import { RepoCache } from './repo-cache.js'
 
 /** A model that can start from the cache does not wait long for a network that may not be there. */
 const IMPATIENT_STALL_MS = 5000
+const CANNOT_WRITE = ['EROFS', 'EACCES', 'EPERM', 'ENOSPC', 'EDQUOT']
 
 /** The files that the work cannot do without, and that the snapshot lacks. */
 function lackingFiles(cache: RepoCache, commit: string, weights: boolean): string[] {
@@ -91,8 +92,8 @@ export async function resolveHubModel(id: string, options: ResolveOptions, hub: 
     cache.saveRef(revision, repo.commit)
   } catch (error) {
     signal?.throwIfAborted()
-    // A cache that is mounted read-only cannot be completed, and need not be.
-    if (usable !== undefined && ['EROFS', 'EACCES', 'EPERM'].includes(errorCodeOf(error) ?? '')) return filesAt(usable)
+    // A cache that is full or mounted read-only cannot be completed, and need not be.
+    if (usable !== undefined && CANNOT_WRITE.includes(errorCodeOf(error) ?? '')) return filesAt(usable)
     throw explainDiskError(error, id, hub)
   }
   return filesAt(repo.commit)

@@ -115,6 +115,22 @@ test('a partial snapshot serves without the Hub, and is completed with it', asyn
 })
 
 test.each([
+  ['EROFS', /folder that you can write/],
+  ['ENOSPC', /is full/],
+])('a cache that gives %s serves what it has, and explains what it cannot take', async (code, message) => {
+  const [filled, empty] = [await setUp(MODEL), await setUp(MODEL)]
+  await filled.resolve()
+  // Python notes as absent only the files that it was asked for.
+  fs.rmSync(path.join(filled.repo, '.no_exist'), { recursive: true })
+  const write = vi.spyOn(fs, 'writeFileSync').mockImplementation(() => {
+    throw Object.assign(new Error(code), { code, syscall: 'write' })
+  })
+  onTestFinished(() => write.mockRestore())
+  expectWeights(await filled.resolve())
+  await expect(empty.resolve()).rejects.toThrow(message)
+})
+
+test.each([
   [/is gated.*HF_TOKEN/, MODEL, answer(401, { 'x-error-code': 'GatedRepo' })],
   [/has no revision/, MODEL, answer(404, { 'x-error-code': 'RevisionNotFound' })],
   [/Check the spelling/, {}, undefined],
