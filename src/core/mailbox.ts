@@ -12,7 +12,12 @@ export const pack = <Message>(message: Message): Packed<Message> => new Uint8Arr
 
 export const unpack = <Message>(packed: Packed<Message>): Message => packr.unpack(packed) as Message
 
+/** A long prompt is moved between threads. Copying is cheaper for a short message. */
+export const transferListOf = (packed: Uint8Array): ArrayBuffer[] =>
+  packed.length > 4096 ? [packed.buffer as ArrayBuffer] : []
+
 export interface Sender<Message> {
+  /** The message must not be read afterwards. */
   post(message: Packed<Message>): void
   /** Admission counts these, which bounds the mailbox of a stage that has fallen behind. */
   readonly unreadBytes: number
@@ -34,7 +39,7 @@ export function createMailbox<Message>(): { sender: Sender<Message>; end: Mailbo
   const sender: Sender<Message> = {
     post(message) {
       Atomics.add(unread, 0, message.length)
-      port1.postMessage(message)
+      port1.postMessage(message, transferListOf(message))
     },
     get unreadBytes() {
       return Atomics.load(unread, 0)

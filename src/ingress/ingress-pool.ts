@@ -17,7 +17,7 @@ export class IngressPool {
   readonly jobs: JobQueue
   /** Settles once every worker has loaded the tokenizer. */
   readonly ready: Promise<void>
-  readonly #pool: Piscina<IngressJob, IngressResult>
+  readonly #pool: Piscina<IngressJob[], IngressResult[]>
   /** Workers that have yet to load: all at first, and later the replacements of those that died. */
   #loading: number
   #closing = false
@@ -34,11 +34,11 @@ export class IngressPool {
       recordTiming: false,
       execArgv: [],
     })
-    this.jobs = new JobQueue(workers, (job) => this.#run(job))
+    this.jobs = new JobQueue(workers, (jobs) => this.#run(jobs))
     this.ready = new Promise((resolve, reject) => {
       this.#pool.on('message', () => --this.#loading === 0 && resolve()).on('error', reject)
     })
-    // Piscina fails the dead worker's job, and then starts another worker, unless this one died while it loaded.
+    // Piscina fails the dead worker's jobs, and then starts another worker, unless this one died while it loaded.
     const afterDeath = (): void => {
       if (this.#closing) return
       this.#loading++
@@ -64,12 +64,12 @@ export class IngressPool {
     void this.#pool.destroy()
   }
 
-  async #run(job: IngressJob): Promise<IngressResult> {
+  async #run(jobs: IngressJob[]): Promise<IngressResult[]> {
     try {
-      return await this.#pool.run(job, { transferList: [job.body.buffer as ArrayBuffer] })
+      return await this.#pool.run(jobs, { transferList: jobs.map(({ body }) => body.buffer as ArrayBuffer) })
     } catch (error) {
       const message = `A tokenizer worker failed: ${messageOf(error)}`
-      return { type: 'fault', fault: { code: 'internal_error', message } }
+      return jobs.map(() => ({ type: 'fault', fault: { code: 'internal_error', message } }))
     }
   }
 }

@@ -1,5 +1,6 @@
 import { parentPort } from 'node:worker_threads'
 import { Piscina } from 'piscina'
+import { transferListOf } from '../core/mailbox.js'
 import { RequestBoard, Standing } from '../core/request-board.js'
 import { ShutdownSignal } from '../core/shutdown-signal.js'
 import type { ModelFiles } from '../hub/model-files.js'
@@ -28,7 +29,18 @@ const encoders = { codec, chat, trustControlTokens: setup.trustControlTokens }
 void new ShutdownSignal(setup.shutdown).untilStopping().then(() => process.exit(0))
 parentPort?.postMessage('loaded')
 
-export default function runJob(job: IngressJob): IngressResult {
+type Transferable = Parameters<typeof Piscina.move>[0]
+
+function runJob(job: IngressJob): IngressResult {
   if (board.standingOf(job.seat) !== Standing.gone) return handleJob(job, encoders)
   return { type: 'fault', fault: { code: 'cancelled', message: 'The request was cancelled' } }
+}
+
+export default function runJobs(jobs: IngressJob[]): unknown {
+  const results = jobs.map(runJob)
+  const transfer = results.flatMap((result) => (result.type === 'generate' ? transferListOf(result.submission) : []))
+  return Piscina.move({
+    [Piscina.valueSymbol]: results,
+    [Piscina.transferableSymbol]: transfer,
+  } as unknown as Transferable)
 }

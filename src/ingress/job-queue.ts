@@ -9,6 +9,9 @@ export interface QueuedJob {
 /** Past this, a body keeps a worker for more than a few milliseconds. */
 const LARGE_BODY_BYTES = 256 * 1024
 
+/** Sending a job to a worker costs more than doing a small one, so those that had to wait anyway go together. */
+const MOST_JOBS_TOGETHER = 16
+
 const isLarge = ({ job }: QueuedJob): boolean => job.body.length > LARGE_BODY_BYTES
 
 /** Decides which job a free worker takes. Large bodies never hold every worker, so short ones do not wait for them. */
@@ -21,8 +24,8 @@ export class JobQueue {
 
   constructor(
     private readonly workers: number,
-    /** Never rejects. */
-    private readonly run: (job: IngressJob) => Promise<IngressResult>,
+    /** Has one worker do the jobs, and gives their results in order. Never rejects. */
+    private readonly run: (jobs: IngressJob[]) => Promise<IngressResult[]>,
   ) {}
 
   add(queued: QueuedJob): void {
@@ -40,18 +43,31 @@ export class JobQueue {
       // The two kinds take turns, so that neither starves the other.
       const mayRunLarge = this.#runningLarge < Math.max(1, this.workers - 1) && this.#large.size > 0
       const large = mayRunLarge && (this.#small.size === 0 || !this.#lastWasLarge)
-      const [queued] = large ? this.#large : this.#small
-      if (queued === undefined) return
-      this.withdraw(queued)
+      const taken = this.#take(large ? this.#large : this.#small)
+      if (taken.length === 0) return
       this.#lastWasLarge = large
       this.#running++
       this.#runningLarge += Number(large)
-      void this.run(queued.job).then((result) => {
+      void this.run(taken.map(({ job }) => job)).then((results) => {
         this.#running--
         this.#runningLarge -= Number(large)
         this.#dispatch()
-        queued.done(result)
+        for (const [index, { done }] of taken.entries()) done(results[index]!)
       })
     }
+  }
+
+  /** The oldest job, and those after it that keep the whole small and leave the other workers their share. */
+  #take(waiting: Set<QueuedJob>): QueuedJob[] {
+    const most = Math.min(MOST_JOBS_TOGETHER, Math.ceil(waiting.size / this.workers))
+    const taken: QueuedJob[] = []
+    let bytes = 0
+    for (const queued of waiting) {
+      bytes += queued.job.body.length
+      if (taken.length === most || (taken.length > 0 && bytes > LARGE_BODY_BYTES)) break
+      waiting.delete(queued)
+      taken.push(queued)
+    }
+    return taken
   }
 }

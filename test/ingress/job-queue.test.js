@@ -3,7 +3,13 @@ import { JobQueue } from '../../dist/ingress/job-queue.js'
 
 function queueOf(workers) {
   const running = new Map()
-  const queue = new JobQueue(workers, (job) => new Promise((resolve) => running.set(job.name, resolve)))
+  const queue = new JobQueue(
+    workers,
+    (jobs) =>
+      new Promise((resolve) => {
+        for (const job of jobs) running.set(job.name, () => resolve(jobs))
+      }),
+  )
   const add = (name) => {
     const queued = {
       job: { name, body: { length: name.startsWith('large') ? 1e7 : 100 } },
@@ -34,4 +40,11 @@ test('a job can be withdrawn only while it waits', async () => {
   expect([queue.withdraw(first), queue.withdraw(second)]).toEqual([false, true])
   await finish('small 1')
   expect(names()).toEqual([])
+})
+
+test('jobs that waited go to a worker together, but leave the others their share', async () => {
+  const { add, names, finish } = queueOf(2)
+  for (let number = 1; number <= 8; number++) add(`small ${number}`)
+  await finish('small 1')
+  expect(names()).toEqual([2, 3, 4, 5].map((number) => `small ${number}`))
 })

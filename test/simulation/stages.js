@@ -36,7 +36,7 @@ export class SimulatedStages {
     const bell = new Doorbell()
     this.board = RequestBoard.withSlots(plan.maxRequests)
     this.rings = Array.from({ length: plan.shards }, () => ringNearItsEnd(world, bell))
-    this.ingress = new JobQueue(plan.workers, (job) => this.#runJob(job))
+    this.ingress = new JobQueue(plan.workers, (jobs) => this.#runJobs(jobs))
     this.scheduler = new SimulatedStage(world, {
       bell,
       create: (links) => {
@@ -71,14 +71,14 @@ export class SimulatedStages {
     return stage
   }
 
-  #runJob(job) {
+  #runJobs(jobs) {
     const { world, plan } = this
     assert(++this.runningJobs <= plan.workers, 'There are more jobs than workers')
     const finish = (done) => {
       this.runningJobs--
-      if (world.chance(plan.deaths)) done({ type: 'fault', fault: deathOf('worker') })
+      if (world.chance(plan.deaths)) done(jobs.map(() => ({ type: 'fault', fault: deathOf('worker') })))
       // The salt is the one field by which the engine can tell whose sequence it has.
-      else done(handleJob({ ...job, cacheSalt: labelOf(job.key) }, encoders))
+      else done(jobs.map((job) => handleJob({ ...job, cacheSalt: labelOf(job.key) }, encoders)))
     }
     // biome-ignore lint/suspicious/noThenProperty: a real promise would settle outside the simulated order
     return { then: (done) => world.within(plan.jobMs, () => finish(done)) }
