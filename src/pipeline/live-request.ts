@@ -11,7 +11,7 @@ import type { StageLink, Stages } from './stages.js'
 
 /**
  * Where a request's reply goes. Unless its client leaves first, it gets exactly one `end` or `fail`.
- * Bytes are a view of a whole batch, so a sink copies those that it keeps.
+ * Bytes are a view of a whole batch, valid until the microtasks that the sink has queued have run.
  */
 export interface ReplySink {
   /** The request is valid. Comes before any bytes. */

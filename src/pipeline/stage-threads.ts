@@ -1,3 +1,4 @@
+import { MessageChannel } from 'node:worker_threads'
 import { settlesWithin } from '../core/deadline.js'
 import { Doorbell } from '../core/doorbell.js'
 import { TokenductError } from '../core/errors.js'
@@ -39,6 +40,15 @@ export interface ThreadEvents {
   /** A thread could not be replaced. */
   onLost(error: Error): void
 }
+
+const { port1: nowhere } = new MessageChannel()
+nowhere.close()
+
+/**
+ * Frees buffers at once, by moving them to a closed port. Left to the collector, a busy server's output would set off
+ * a full collection every 64 MB, which costs a sixth of all its CPU.
+ */
+const free = (buffers: ArrayBuffer[]): void => nowhere.postMessage(null, buffers)
 
 interface Supervised {
   readonly name: string
@@ -101,6 +111,7 @@ export class StageThreads implements Stages {
       const takeReport = (report: ShardReport): void => {
         ring.markOutputTaken()
         events.onShardReport(report)
+        queueMicrotask(() => free(report.batches))
       }
       return new StageThread({
         name: `egress shard ${index}`,
