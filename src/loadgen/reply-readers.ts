@@ -9,14 +9,10 @@ export interface ReplyReader {
   end(now: number): Failure | undefined
 }
 
-const DETAIL_CHARACTERS = 300
 /** A reply, or one event of it, that is longer than this is not what we asked for. */
 const MOST_CHARACTERS = 2 ** 27
 
-export const failure = (cause: string, detail: string): Failure => ({
-  cause,
-  detail: detail.slice(0, DETAIL_CHARACTERS),
-})
+export const failure = (cause: string, detail: string): Failure => ({ cause, detail })
 
 function parseObject(text: string): JsonObject | undefined {
   try {

@@ -6,6 +6,7 @@ import { failure, type ReplyReader, StreamReader, WholeReader } from './reply-re
 
 /** Under the 5 s after which the quickest servers close an idle connection, so that we never race them for one. */
 const IDLE_SOCKET_MS = 4000
+const DETAIL_CHARACTERS = 300
 
 const CONNECTION_CAUSES: Record<string, string> = {
   ECONNREFUSED: 'connection_refused',
@@ -48,7 +49,7 @@ export class Sender {
     const finish = (fault: Failure | undefined): void => {
       if (!this.#cancels.delete(cancel)) return
       clearTimeout(timer)
-      done({ id, sent, completed: clock.now(), failure: fault && this.#withoutKey(fault), ...reader.reading })
+      done({ id, sent, completed: clock.now(), failure: fault && this.#forReport(fault), ...reader.reading })
     }
     const abandon = (fault: Failure): void => {
       finish(fault)
@@ -85,9 +86,9 @@ export class Sender {
     ;(this.#options.agent as http.Agent).destroy()
   }
 
-  /** Some servers quote a wrong key back, and reports get passed around. */
-  #withoutKey({ cause, detail }: Failure): Failure {
+  /** Some servers quote a wrong key back, and reports get passed around. Cutting first would leave part of it. */
+  #forReport({ cause, detail }: Failure): Failure {
     const { apiKey } = this.setup
-    return { cause, detail: apiKey ? detail.replaceAll(apiKey, '[key]') : detail }
+    return { cause, detail: (apiKey ? detail.replaceAll(apiKey, '[key]') : detail).slice(0, DETAIL_CHARACTERS) }
   }
 }

@@ -50,6 +50,13 @@ test('counts are exact, and each kind of failure stays out of the rates and time
   expect(read('report.html')).not.toMatch(/<script|src=|href=|NaN|undefined/)
 })
 
+test('a key that is quoted back stays out of the report, however long it is', async () => {
+  const key = 'secret-'.repeat(100)
+  const server = await mockServer((response) => response.writeHead(401).end(`Wrong key ${key}${'!'.repeat(999)}`))
+  const { log } = await bench(server.url, '--requests', 1, '--workers', 1, '--api-key', key)
+  expect(log[0].detail).toBe('Wrong key [key]'.padEnd(300, '!'))
+})
+
 test('the times agree with those that the server kept', async () => {
   const served = []
   const server = await mockServer(async (response) => {
