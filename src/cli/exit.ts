@@ -6,6 +6,7 @@ import { TokenductError } from '../core/errors.js'
 const REPEAT_WINDOW_MS = 100
 /** How long threads get to end by themselves after a failure. */
 const GRACE_MS = 1000
+const PARENT_POLL_MS = 500
 
 /** Our own errors are written for the user. Any other is a bug, and its stack is what a report needs. */
 export const errorLine = (error: unknown): string =>
@@ -29,6 +30,14 @@ export function failWith(error: unknown): void {
   setTimeout(() => exitAtOnce('some threads did not end, so the process is killed'), GRACE_MS).unref()
 }
 
+/** npm passes a signal on only to the shell that it runs us in, which dies of it and would leave us running. */
+function watchNpm(onGone: () => void): void {
+  const { npm_lifecycle_event: event, npm_package_name: owner } = process.env
+  if (event !== 'npx' && !(event === 'start' && owner === 'tokenduct')) return
+  const parent = process.ppid
+  setInterval(() => process.ppid === parent || onGone(), PARENT_POLL_MS).unref()
+}
+
 /** Aborts at the first SIGTERM or SIGINT. The second ends the process. */
 export function stopSignal(): AbortSignal {
   const stop = new AbortController()
@@ -42,5 +51,6 @@ export function stopSignal(): AbortSignal {
     }
   }
   process.on('SIGTERM', onSignal).on('SIGINT', onSignal)
+  watchNpm(() => stop.abort())
   return stop.signal
 }

@@ -35,6 +35,20 @@ test.for([
   expect(await ended).toMatchObject({ status })
 })
 
+test('a signal to npm start drains the server too', async (context) => {
+  const flags = [await orSkip(context, familyFolder('llama2')), '--port', '0', '--engine', 'echo']
+  const npm = spawn('npm', ['start', '--silent', '--', ...flags])
+  let log = ''
+  npm.stderr.on('data', (data) => {
+    log += data
+  })
+  await once(npm.stdout, 'data')
+  npm.kill('SIGTERM')
+  // The server holds npm's pipes, so they close only once it has ended.
+  await once(npm, 'close')
+  expect(log).toContain('Draining')
+})
+
 test('a signal during a download ends start-up cleanly', async () => {
   const hub = await startMockHub({}, { intercept: () => child.kill('SIGINT') })
   onTestFinished(hub.close)
