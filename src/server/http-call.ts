@@ -80,6 +80,7 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
       this.#ending = true
       return this.write(bytes)
     }
+    if (this.#stream && !this.#begun) this.#begin()
     if (this.#begun) this.exchange.end(bytes)
     else this.exchange.respond(200, this.#successHeaders(), bytes)
     this.#close()

@@ -47,7 +47,11 @@ export class UwsExchange implements Exchange {
 
   respond(status: number, headers: Headers, body: Uint8Array | string): void {
     this.begin(status, headers)
-    this.end(body)
+    // `endWithoutBody` would keep the length for HEAD, but 20.30 does not count it as a response.
+    this.#finish(() => {
+      this.#writeHead()
+      this.response.end(this.method === 'HEAD' ? '' : body, this.#closes)
+    })
   }
 
   begin(status: number, headers: Headers): void {
@@ -65,16 +69,12 @@ export class UwsExchange implements Exchange {
     return this.#ready
   }
 
-  end(body: Uint8Array | string): void {
-    if (this.#over) return
-    this.#over = true
-    const { response } = this
-    // Asked to close after the head has left, uWebSockets.js writes its Connection header into the body.
-    const closeConnection = this.#closes && this.#head !== undefined
-    response.cork(() => {
-      this.#writeHead()
-      // `endWithoutBody` would keep the length for HEAD, but 20.30 does not count it as a response.
-      response.end(this.method === 'HEAD' ? '' : body, closeConnection)
+  end(bytes: Uint8Array): void {
+    this.#bytes = bytes
+    this.#finish(() => {
+      this.#corkedWrite()
+      // Asked to close after the head has left, uWebSockets.js writes its Connection header into the body.
+      this.response.end('', false)
     })
   }
 
@@ -88,6 +88,12 @@ export class UwsExchange implements Exchange {
       if (this.#closes) this.response.writeHeader('connection', 'close')
     }
     this.#ready = this.response.write(this.#bytes)
+  }
+
+  #finish(writes: () => void): void {
+    if (this.#over) return
+    this.#over = true
+    this.response.cork(writes)
   }
 
   #writeHead(): void {
