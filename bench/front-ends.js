@@ -10,6 +10,8 @@ import { TRANSPORTS } from './support/transports.js'
 import { checkEcho, completion, conversation, proseCutter, requestOf } from './support/workloads.js'
 
 const ROUNDS = 3
+/** A server runs for days, so each first gets this long on a load of its own to reach its steady state. */
+const WARM_UP_MS = 8000
 /** What Dynamo reads from a model's config.json, which the tokenizer's package lacks. */
 const QWEN3_CONFIG = {
   architectures: ['Qwen3ForCausalLM'],
@@ -33,7 +35,7 @@ const WORKLOADS = {
   },
   'Flat out, 32 in and 512 out (output tokens)': {
     stepMs: 0,
-    clients: () => times(64, () => times(3, () => completion(cut(32), 512))),
+    clients: () => times(64, () => times(8, () => completion(cut(32), 512))),
     work: (usage) => usage.completion_tokens,
   },
   'Chats, 10,000 in and 16 out (prompt tokens)': {
@@ -69,13 +71,13 @@ async function measure(server, clients, work) {
 async function compare(label, { stepMs, clients, work }) {
   const servers = Object.entries(await startServers(stepMs))
   const runs = Object.fromEntries(servers.map(([name]) => [name, []]))
-  for (let round = 0; round <= ROUNDS; round++) {
+  const warmUp = clients().map((bodies) => bodies.map(requestOf))
+  for (const [, server] of servers) {
+    for (const until = Date.now() + WARM_UP_MS; Date.now() < until; ) await timedLoad(server, warmUp)
+  }
+  for (let round = 0; round < ROUNDS; round++) {
     const load = clients()
-    for (const [name, server] of servers) {
-      const run = await measure(server, load, work)
-      // The first round warms up.
-      if (round > 0) runs[name].push(run)
-    }
+    for (const [name, server] of servers) runs[name].push(await measure(server, load, work))
   }
   await Promise.all(servers.map(([, server]) => server.stop()))
 
