@@ -2,13 +2,42 @@
 
 #include <utility>
 
+#include "tokenizer/buffer.h"
+
 namespace tokenduct::egress {
+namespace {
+
+void PrefetchBytes(std::string_view bytes) {
+  constexpr size_t kCacheLine = 64;
+  for (size_t at = 0; at < bytes.size(); at += kCacheLine) tokenizer::Prefetch(bytes.data() + at);
+}
+
+template <typename T>
+T* Prefetched(T* object) {
+  PrefetchBytes({reinterpret_cast<const char*>(object), sizeof(T)});
+  return object;
+}
+
+}  // namespace
 
 std::span<const Handoff> FastLane::Step(std::span<const uint32_t> frame) {
   handoffs_.clear();
+  rows_.clear();
+  // Between paced steps the caches go cold. Each pass asks for what the next one reads, so that the misses overlap.
   ReadFrame(frame, [this](const FrameRow& row) {
-    if (Request* request = requests_.Find(row.key)) Advance(*request, row);
+    if (Request* request = requests_.Find(row.key)) rows_.emplace_back(Prefetched(request), row);
   });
+  for (const auto& [request, row] : rows_) {
+    Prefetched(&request->choices.at(row.choice));
+    tokenizer::Prefetch(request->rules.stops.get());
+  }
+  for (const auto& [request, row] : rows_) {
+    const EventTemplate& event = request->choices[row.choice].event;
+    PrefetchBytes(event.before);
+    PrefetchBytes(event.after);
+    if (!row.ids.empty()) PrefetchBytes(table_.BytesOf(row.ids[0], false));
+  }
+  for (const auto& [request, row] : rows_) Advance(*request, row);
   return handoffs_;
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "egress/choice_text.h"
@@ -69,6 +70,7 @@ class FastLane {
   size_t max_event_bytes_;
   RequestTable<Request> requests_;
   Outbox outbox_;
+  std::vector<std::pair<Request*, FrameRow>> rows_;
   std::vector<Handoff> handoffs_;
 };
 

@@ -7,8 +7,7 @@ export interface EchoOptions {
   stepMs: number
 }
 
-interface Echo {
-  spec: SequenceSpec
+interface Echo extends Pick<SequenceSpec, 'prompt' | 'maxTokens' | 'minTokens' | 'ignoreEos'> {
   position: number
   generated: number
 }
@@ -21,14 +20,14 @@ export class EchoEngine implements Engine<Echo> {
     this.info = { device: 'cpu', quantization: 'none', maxNumSeqs: 4096, stepIntervalMs: options.stepMs }
   }
 
-  start(spec: SequenceSpec): Echo {
-    return { spec, position: 0, generated: 0 }
+  start({ prompt, maxTokens, minTokens, ignoreEos }: SequenceSpec): Echo {
+    return { prompt, maxTokens, minTokens, ignoreEos, position: 0, generated: 0 }
   }
 
   step(batch: readonly Echo[], emit: EmitToken): void {
     for (let row = 0; row < batch.length; row++) {
       const echo = batch[row]!
-      const until = Math.min(echo.generated + this.options.tokensPerStep, echo.spec.maxTokens)
+      const until = Math.min(echo.generated + this.options.tokensPerStep, echo.maxTokens)
       for (; echo.generated < until; echo.generated++) emit(row, this.#nextId(echo))
     }
   }
@@ -42,7 +41,7 @@ export class EchoEngine implements Engine<Echo> {
   }
 
   #nextId(echo: Echo): number {
-    const { prompt, ignoreEos, minTokens } = echo.spec
+    const { prompt, ignoreEos, minTokens } = echo
     if (echo.position === prompt.length) {
       const { eosId } = this.options
       if (eosId !== undefined && !ignoreEos && echo.generated >= minTokens) return eosId

@@ -46,6 +46,9 @@ export class LiveRequest {
   readonly shard: StageLink<ShardMessage>
   /** Its share of the bytes in flight: its body, and later its prompts and choices. */
   heldBytes = 0
+  readonly ticket: number
+  /** The sink, while the request is streaming. With it, a token touches no other object of the request. */
+  #stream: ReplySink | undefined
   #job: QueuedJob | undefined
   /** Why the request was interrupted, while its shard sends the last of the text. */
   #interruption: Fault | undefined
@@ -61,6 +64,7 @@ export class LiveRequest {
   ) {
     const { board, shards } = home.stages
     this.shard = shards[shardOf(key, shards.length)]!
+    this.ticket = seat.ticket
     board.setCredit(seat, true)
   }
 
@@ -94,11 +98,13 @@ export class LiveRequest {
   }
 
   takeOutput(bytes: Uint8Array, status: OutputStatus): void {
+    if (status === OutputStatus.more && this.#stream !== undefined) return this.#stream.write(bytes)
     if (!this.generating) return
     if (status === OutputStatus.done) return this.#complete(bytes)
     if (bytes.length > 0) {
       if (this.lifecycle.phase === 'queued') this.lifecycle.moveTo('streaming')
-      this.intent.sink.write(bytes)
+      this.#stream = this.intent.sink
+      this.#stream.write(bytes)
     }
     if (status === OutputStatus.interrupted) this.fail(this.#interruption!)
   }
@@ -161,6 +167,7 @@ export class LiveRequest {
   #end(outcome: Outcome): void {
     if (this.generating && outcome !== 'completed') this.#tellShard('close')
     this.#leaveBoard()
+    this.#stream = undefined
     this.lifecycle.moveTo(outcome)
     if (this.#job !== undefined && this.home.stages.ingress.withdraw(this.#job)) this.#job = undefined
   }

@@ -133,7 +133,7 @@ export class Pipeline {
 
   #find(slot: number, ticket: number): LiveRequest | undefined {
     const request = this.#bySlot[slot]
-    return request?.seat.ticket === ticket ? request : undefined
+    return request?.ticket === ticket ? request : undefined
   }
 
   #release({ seat, heldBytes }: LiveRequest): void {

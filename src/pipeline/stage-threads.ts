@@ -50,6 +50,8 @@ nowhere.close()
  */
 const free = (buffers: ArrayBuffer[]): void => nowhere.postMessage(null, buffers)
 
+const isWorthFreeing = (buffer: ArrayBuffer): boolean => buffer.byteLength > 128 * 1024
+
 interface Supervised {
   readonly name: string
   readonly running: boolean
@@ -111,7 +113,7 @@ export class StageThreads implements Stages {
       const takeReport = (report: ShardReport): void => {
         ring.markOutputTaken()
         events.onShardReport(report)
-        queueMicrotask(() => free(report.batches))
+        if (report.batches.some(isWorthFreeing)) queueMicrotask(() => free(report.batches))
       }
       return new StageThread({
         name: `egress shard ${index}`,

@@ -110,7 +110,7 @@ export class Scheduler {
     if (departures === this.#departuresSeen) return
     this.#departuresSeen = departures
     for (const sequence of this.#waiting) {
-      if (board.standingOf(sequence.seat) === Standing.gone) this.#forget(sequence)
+      if (board.standingOf(sequence) === Standing.gone) this.#forget(sequence)
     }
   }
 
@@ -120,7 +120,7 @@ export class Scheduler {
     let kept = 0
     let batched = 0
     for (const sequence of this.#started) {
-      const standing = sequence.ended ? Standing.gone : board.standingOf(sequence.seat)
+      const standing = sequence.ended ? Standing.gone : board.standingOf(sequence)
       if (standing === Standing.gone) {
         engine.release(sequence.state)
         this.#forget(sequence)
@@ -140,7 +140,7 @@ export class Scheduler {
     const { board, engine, maxNumSeqs } = this.parts
     for (const sequence of this.#waiting) {
       if (this.#batch.length === maxNumSeqs) return
-      if (board.standingOf(sequence.seat) !== Standing.running) continue
+      if (board.standingOf(sequence) !== Standing.running) continue
       try {
         sequence.state = engine.start(sequence.spec)
       } catch (error) {
@@ -188,7 +188,7 @@ export class Scheduler {
 
   #giveUp(sequences: readonly Sequence[], fault: Fault): void {
     for (const sequence of sequences) sequence.ended = true
-    this.#reports.push({ seats: sequences.map((sequence) => sequence.seat), fault })
+    this.#reports.push({ seats: sequences.map(({ slot, ticket }) => ({ slot, ticket })), fault })
   }
 
   #forget(sequence: Sequence): void {

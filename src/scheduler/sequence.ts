@@ -4,15 +4,22 @@ import { mix64, type RequestKey } from '../core/request-key.js'
 import { End } from '../core/step-frame.js'
 import type { SequenceSpec } from '../engines/engine.js'
 
-/** One choice of a request, from the queue to its last token. */
-export class Sequence {
+/**
+ * One choice of a request, from the queue to its last token. Between paced steps the caches go cold, and each object
+ * that a token touches is a miss, so all that a step needs is copied into this one.
+ */
+export class Sequence implements Seat {
   readonly key: RequestKey
-  readonly seat: Seat
+  readonly slot: number
+  readonly ticket: number
   readonly spec: SequenceSpec
   /** The engine's, once it has started the sequence. */
   state: unknown
   ended = false
   #generated = 0
+  readonly #maxTokens: number
+  /** One bit for the low bits of each stop id, which rules out most ids without a look at the list. */
+  readonly #stopBits: number
 
   constructor(
     request: Submission,
@@ -24,15 +31,18 @@ export class Sequence {
     // The seed does not depend on the prompt's place in a list, so a prompt gives the same text in a list as alone.
     const seed = mix64(mix64(sampling.seed) + BigInt(choice % choicesPerPrompt))
     this.key = request.key
-    this.seat = request.seat
+    this.slot = request.seat.slot
+    this.ticket = request.seat.ticket
+    this.#maxTokens = maxTokens
+    this.#stopBits = stopIds.reduce((bits, id) => bits | (1 << id), 0)
     this.spec = { prompt: ids, maxTokens, sampling: { ...sampling, seed }, stopIds, minTokens, ignoreEos, cacheSalt }
   }
 
   /** Counts a token, and says whether it ends the sequence. */
   accept(id: number): End {
-    const { stopIds, minTokens, maxTokens } = this.spec
     const count = ++this.#generated
-    const end = count > minTokens && stopIds.includes(id) ? End.stopId : count === maxTokens ? End.length : End.none
+    const isStop = (this.#stopBits & (1 << id)) !== 0 && count > this.spec.minTokens && this.spec.stopIds.includes(id)
+    const end = isStop ? End.stopId : count === this.#maxTokens ? End.length : End.none
     this.ended = end !== End.none
     return end
   }

@@ -4,6 +4,16 @@ import type { UwsRequest, UwsResponse } from './uws-module.js'
 
 const NO_BYTES = new Uint8Array(0)
 
+/** What `writeCorked` takes and gives. One function serves every write, so that a token touches no closure. */
+const corked: { response?: UwsResponse | undefined; bytes: Uint8Array; ready: boolean } = {
+  bytes: NO_BYTES,
+  ready: true,
+}
+
+function writeCorked(): void {
+  corked.ready = corked.response!.write(corked.bytes)
+}
+
 export class UwsExchange implements Exchange {
   readonly method: string
   readonly path: string
@@ -15,9 +25,6 @@ export class UwsExchange implements Exchange {
   #over = false
   #closes = false
   #watchesWritable = false
-  // What `#corkedWrite` takes and gives. One function serves every write, so that a token costs no closure.
-  #bytes: Uint8Array = NO_BYTES
-  #ready = true
 
   constructor(
     private readonly response: UwsResponse,
@@ -62,17 +69,17 @@ export class UwsExchange implements Exchange {
 
   write(bytes: Uint8Array): boolean {
     if (this.#over) return true
-    this.#bytes = bytes
-    this.response.cork(this.#corkedWrite)
-    this.#bytes = NO_BYTES
-    if (!this.#ready) this.#watchWritable()
-    return this.#ready
+    corked.response = this.response
+    corked.bytes = bytes
+    this.response.cork(this.#head === undefined ? writeCorked : this.#withHead())
+    if (!corked.ready) this.#watchWritable()
+    return corked.ready
   }
 
   end(bytes: Uint8Array): void {
-    this.#bytes = bytes
     this.#finish(() => {
-      this.#corkedWrite()
+      this.#writeStreamHead()
+      this.response.write(bytes)
       // Asked to close after the head has left, uWebSockets.js writes its Connection header into the body.
       this.response.end('', false)
     })
@@ -82,12 +89,17 @@ export class UwsExchange implements Exchange {
     if (!this.#over) this.response.close()
   }
 
-  readonly #corkedWrite = (): void => {
-    if (this.#head !== undefined) {
-      this.#writeHead()
-      if (this.#closes) this.response.writeHeader('connection', 'close')
+  #withHead(): () => void {
+    return () => {
+      this.#writeStreamHead()
+      writeCorked()
     }
-    this.#ready = this.response.write(this.#bytes)
+  }
+
+  #writeStreamHead(): void {
+    if (this.#head === undefined) return
+    this.#writeHead()
+    if (this.#closes) this.response.writeHeader('connection', 'close')
   }
 
   #finish(writes: () => void): void {
