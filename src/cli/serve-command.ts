@@ -1,4 +1,5 @@
 import { once } from 'node:events'
+import { setFlagsFromString } from 'node:v8'
 import { Command } from 'commander'
 import { resolveSettings, SERVE_SETTINGS, type Settings } from '../server/settings.js'
 import { addSettings, readSettings } from './command-settings.js'
@@ -6,6 +7,8 @@ import { stopSignal } from './exit.js'
 import { formatBytes, ProgressBar } from './progress-bar.js'
 
 async function serveUntilStopped(settings: Settings): Promise<void> {
+  // Else each of our threads runs full collections a few seconds into every lull, to shrink a heap that is small anyway.
+  setFlagsFromString('--no-memory-reducer')
   const signal = stopSignal()
   const stopped = once(signal, 'abort').then(() => undefined)
   const { startServer } = await import('../server/serve.js')
