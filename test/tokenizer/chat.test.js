@@ -36,6 +36,7 @@ describe.skipIf(!folders || !templates).each([
       system: (text) => [[{ role: 'system', content: text }, user('a')]],
       assistant: (text) => [[user('a'), { role: 'assistant', content: text }, user('b')]],
       part: (text) => [[user([{ type: 'text', text }])]],
+      halves: (text) => [[user([text.slice(0, 3), text.slice(3)].map((half) => ({ type: 'text', text: half })))]],
       description: (text) => [[user('a')], { tools: [toolOf(text)] }],
       ...(family !== 'gemma3' && {
         result: (text) => [
