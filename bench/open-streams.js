@@ -13,8 +13,7 @@ import { checkEcho, completion, proseCutter, requestOf } from './support/workloa
 const [STREAMS, TOKENS, STEP_MS] = [10_000, 30, 1000]
 /** Fewer than a listening socket's backlog, so that no connection waits for a retry. */
 const CONNECTING_AT_ONCE = 250
-/** V8 collects the garbage of start-up within some 35 quiet seconds. It is neither idle CPU nor idle memory. */
-const [SETTLE_SECONDS, IDLE_SECONDS] = [40, 10]
+const [SETTLE_SECONDS, IDLE_SECONDS] = [2, 10]
 
 const model = await familyFolder('qwen3')
 const tokenizer = await Tokenizer.load(model)
