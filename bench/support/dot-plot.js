@@ -28,7 +28,10 @@ export function dotPlot(unit, rows, columns) {
     legendX += 32 + CHARACTER_WIDTH * column.length
   }
   for (let log = least; log <= most; log++) {
-    const label = (10 ** log).toLocaleString('en-US', { maximumSignificantDigits: 1 })
+    const label = (10 ** log).toLocaleString('en-US', {
+      maximumSignificantDigits: 1,
+      notation: log >= 6 ? 'compact' : 'standard',
+    })
     parts.push(
       `<path d="M${Math.round(xOf(log))} ${top}V${bottom}" stroke="#ccc"/>`,
       text(xOf(log), bottom + 16, 'middle', label),
