@@ -1,6 +1,6 @@
-import type { z } from 'zod'
+import * as v from 'valibot'
 import { invalidRequest, TokenductError } from '../core/errors.js'
-import { isJsonObject, type JsonObject } from '../core/json-file.js'
+import type { JsonObject } from '../core/json-file.js'
 import { show } from '../core/show.js'
 
 /** A field that would change the result and that we cannot honour. Clients often send its neutral value, which passes. */
@@ -10,12 +10,14 @@ export interface Unsupported {
   advice?: string
 }
 
-export interface RequestSchema<Shape extends z.ZodRawShape> {
-  fields: z.ZodObject<Shape>
+export interface RequestSchema<Shape extends v.ObjectEntries> {
+  fields: v.ObjectSchema<Shape, undefined>
   unsupported: Readonly<Record<string, Unsupported>>
   /** Fields that cannot change the result. */
   hints: readonly string[]
 }
+
+export type FieldsOf<Shape extends v.ObjectEntries> = v.InferOutput<v.ObjectSchema<Shape, undefined>>
 
 export interface ReadRequest<Fields> {
   fields: Fields
@@ -23,22 +25,22 @@ export interface ReadRequest<Fields> {
 }
 
 /** Checks a body against its route's schema. A null field is an absent one. */
-export function readRequest<Shape extends z.ZodRawShape>(
+export function readRequest<Shape extends v.ObjectEntries>(
   schema: RequestSchema<Shape>,
   body: JsonObject,
-): ReadRequest<z.output<z.ZodObject<Shape>>> {
+): ReadRequest<FieldsOf<Shape>> {
   const known: JsonObject = {}
   const ignoredFields: string[] = []
   for (const name of Object.keys(body)) {
     const value = body[name]
     if (value === null) continue
-    if (Object.hasOwn(schema.fields.shape, name)) known[name] = value
+    if (Object.hasOwn(schema.fields.entries, name)) known[name] = value
     else if (Object.hasOwn(schema.unsupported, name)) refuseUnlessNeutral(name, value, schema.unsupported[name]!)
     else if (!schema.hints.includes(name)) ignoredFields.push(name)
   }
-  const result = schema.fields.safeParse(known)
-  if (result.success) return { fields: result.data, ignoredFields }
-  throw describe(result.error.issues[0]!, known)
+  const result = v.safeParse(schema.fields, known, { abortEarly: true })
+  if (result.success) return { fields: result.output, ignoredFields }
+  throw describe(result.issues[0])
 }
 
 function refuseUnlessNeutral(name: string, value: unknown, { neutral = [], advice }: Unsupported): void {
@@ -50,12 +52,8 @@ function refuseUnlessNeutral(name: string, value: unknown, { neutral = [], advic
   })
 }
 
-function describe({ path, message }: z.core.$ZodIssue, body: JsonObject): TokenductError {
-  let value: unknown = body
-  let name = ''
-  for (const step of path) {
-    value = Array.isArray(value) ? value[Number(step)] : isJsonObject(value) ? value[String(step)] : undefined
-    name += typeof step === 'number' ? `[${step}]` : `${name && '.'}${String(step)}`
-  }
-  return invalidRequest(value === undefined ? `${name} is required` : `${name} ${message}, not ${show(value)}`, name)
+function describe(issue: v.BaseIssue<unknown>): TokenductError {
+  const name = v.getDotPath(issue) ?? 'The body'
+  const { input, message } = issue
+  return invalidRequest(input === undefined ? `${name} is required` : `${name} ${message}, not ${show(input)}`, name)
 }

@@ -1,9 +1,9 @@
-import type { z } from 'zod'
+import type * as v from 'valibot'
 import { faultOf, invalidRequest, TokenductError } from '../core/errors.js'
 import { pack } from '../core/mailbox.js'
 import { isSinglePrompt } from '../dialects/openai/fields.js'
 import { chatRequest, completionsRequest, detokenizeRequest, tokenizeRequest } from '../dialects/openai/requests.js'
-import { type RequestSchema, readRequest } from '../dialects/request-schema.js'
+import { type FieldsOf, type RequestSchema, readRequest } from '../dialects/request-schema.js'
 import { createWire } from '../dialects/wire.js'
 import { readConversation } from './conversation.js'
 import { type IngressJob, type IngressResult, type Route, unknownModel } from './job.js'
@@ -19,9 +19,9 @@ const MOST_IGNORED_FIELDS = 32
 /** Roughly what the scheduler and a shard keep for one. */
 const BYTES_PER_CHOICE = 1024
 
-function route<Shape extends z.ZodRawShape>(
+function route<Shape extends v.ObjectEntries>(
   schema: RequestSchema<Shape>,
-  handle: (fields: z.output<z.ZodObject<Shape>>, encoders: Encoders, job: IngressJob, body: Body) => Outcome,
+  handle: (fields: FieldsOf<Shape>, encoders: Encoders, job: IngressJob, body: Body) => Outcome,
 ): Handler {
   return (job, encoders) => {
     const body = parseBody(job.body, job.wire)

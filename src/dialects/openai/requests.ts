@@ -1,35 +1,35 @@
 // The bodies that the OpenAI and vLLM routes take.
-import { z } from 'zod'
+import * as v from 'valibot'
 import { LIMITS } from '../../core/limits.js'
 import type { Unsupported } from '../request-schema.js'
 import { flag, idList, integer, jsonObject, number, objectList, prompt, stop, text } from './fields.js'
 
-const generation = z.object({
-  model: text.optional(),
-  max_tokens: integer(1).optional(),
-  max_completion_tokens: integer(1).optional(),
-  min_tokens: integer(0).default(0),
-  n: integer(1, LIMITS.choicesPerPrompt).default(1),
-  temperature: number(0, 100).default(1),
-  top_p: number(0, 1).default(1),
-  top_k: integer(-1).default(0),
-  seed: z.custom<number>(Number.isInteger, 'must be an integer').optional(),
-  stop: stop.optional(),
-  stop_token_ids: idList.optional(),
-  ignore_eos: flag.default(false),
-  include_stop_str_in_output: flag.default(false),
-  skip_special_tokens: flag.default(true),
-  return_token_ids: flag.default(false),
-  stream: flag.default(false),
-  stream_options: z.object({ include_usage: flag.nullish() }, 'must be an object').optional(),
+const generation = v.object({
+  model: v.optional(text),
+  max_tokens: v.optional(integer(1)),
+  max_completion_tokens: v.optional(integer(1)),
+  min_tokens: v.optional(integer(0), 0),
+  n: v.optional(integer(1, LIMITS.choicesPerPrompt), 1),
+  temperature: v.optional(number(0, 100), 1),
+  top_p: v.optional(number(0, 1), 1),
+  top_k: v.optional(integer(-1), 0),
+  seed: v.optional(v.custom<number>(Number.isInteger, 'must be an integer')),
+  stop: v.optional(stop),
+  stop_token_ids: v.optional(idList),
+  ignore_eos: v.optional(flag, false),
+  include_stop_str_in_output: v.optional(flag, false),
+  skip_special_tokens: v.optional(flag, true),
+  return_token_ids: v.optional(flag, false),
+  stream: v.optional(flag, false),
+  stream_options: v.optional(v.object({ include_usage: v.nullish(flag) }, 'must be an object')),
 })
 
-const conversation = z.object({
+const conversation = v.object({
   messages: objectList,
-  tools: objectList.optional(),
-  add_generation_prompt: flag.optional(),
-  continue_final_message: flag.optional(),
-  chat_template_kwargs: jsonObject.optional(),
+  tools: v.optional(objectList),
+  add_generation_prompt: v.optional(flag),
+  continue_final_message: v.optional(flag),
+  chat_template_kwargs: v.optional(jsonObject),
 })
 
 const CONVERSATION_UNSUPPORTED: Record<string, Unsupported> = {
@@ -77,15 +77,18 @@ const HINTS = [
 ]
 
 export const completionsRequest = {
-  fields: generation.extend({ prompt, add_special_tokens: flag.default(true) }),
+  fields: v.object({ ...generation.entries, prompt, add_special_tokens: v.optional(flag, true) }),
   unsupported: { ...GENERATION_UNSUPPORTED, suffix: { neutral: [''] }, prompt_embeds: {} },
   hints: HINTS,
 }
 
 export const chatRequest = {
-  fields: generation.extend({
-    ...conversation.shape,
-    tool_choice: z.enum(['none', 'auto'], 'must be "none" or "auto", as replies are not parsed for calls').optional(),
+  fields: v.object({
+    ...generation.entries,
+    ...conversation.entries,
+    tool_choice: v.optional(
+      v.picklist(['none', 'auto'], 'must be "none" or "auto", as replies are not parsed for calls'),
+    ),
   }),
   unsupported: {
     ...GENERATION_UNSUPPORTED,
@@ -103,20 +106,21 @@ export const chatRequest = {
 }
 
 export const tokenizeRequest = {
-  fields: conversation.partial().extend({
-    model: text.optional(),
-    prompt: prompt.optional(),
-    add_special_tokens: flag.optional(),
+  fields: v.object({
+    ...v.partial(conversation).entries,
+    model: v.optional(text),
+    prompt: v.optional(prompt),
+    add_special_tokens: v.optional(flag),
   }),
   unsupported: { ...CONVERSATION_UNSUPPORTED, return_token_strs: { neutral: [false] } },
   hints: HINTS,
 }
 
 export const detokenizeRequest = {
-  fields: z.object({ model: text.optional(), tokens: idList, skip_special_tokens: flag.default(false) }),
+  fields: v.object({ model: v.optional(text), tokens: idList, skip_special_tokens: v.optional(flag, false) }),
   unsupported: {},
   hints: HINTS,
 }
 
-export type GenerationFields = z.output<typeof generation>
-export type ConversationFields = z.output<typeof conversation>
+export type GenerationFields = v.InferOutput<typeof generation>
+export type ConversationFields = v.InferOutput<typeof conversation>

@@ -1,4 +1,4 @@
-import { z } from 'zod'
+import * as v from 'valibot'
 import type { Architecture } from './decoder-graph.js'
 import { readGpt2 } from './gpt2.js'
 import { readLlama } from './llama.js'
@@ -13,7 +13,7 @@ const FAMILIES = new Map([
   ['gpt2', { className: 'GPT2LMHeadModel', read: readGpt2 }],
 ])
 
-const schema = z.object({ model_type: z.string(), architectures: z.array(z.string()).default([]) })
+const schema = v.object({ model_type: v.string(), architectures: v.optional(v.array(v.string()), []) })
 
 export function readArchitecture(configFile: string): Architecture {
   const config = new ModelConfig(configFile)

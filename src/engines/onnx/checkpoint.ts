@@ -1,5 +1,5 @@
 import fs from 'node:fs'
-import { z } from 'zod'
+import * as v from 'valibot'
 import { messageOf, setupFailed } from '../../core/errors.js'
 import { isJsonObject } from '../../core/json-file.js'
 
@@ -13,8 +13,8 @@ const LENGTH_BYTES = 8
 const MAX_HEADER_BYTES = 100_000_000
 const MISMATCH_ADVICE = 'Check that config.json and all the safetensors files come from the same model.'
 
-const size = z.int().nonnegative()
-const entrySchema = z.object({ dtype: z.string(), shape: z.array(size), data_offsets: z.tuple([size, size]) })
+const size = v.pipe(v.number(), v.safeInteger(), v.minValue(0))
+const entrySchema = v.object({ dtype: v.string(), shape: v.array(size), data_offsets: v.strictTuple([size, size]) })
 
 export interface StoredTensor {
   name: string
@@ -49,9 +49,8 @@ function listTensors(file: string): StoredTensor[] {
   const header: unknown = JSON.parse(text)
   if (!isJsonObject(header)) throw new Error('its header is not a JSON object')
   const { __metadata__, ...entries } = header
-  return Object.entries(entries).map(([name, value]) => {
-    const entry = entrySchema.safeParse(value).data
-    if (entry === undefined) throw new Error(`the header's entry for ${name} is malformed`)
+  return Object.entries(entries).map(([name, entry]) => {
+    if (!v.is(entrySchema, entry)) throw new Error(`the header's entry for ${name} is malformed`)
     const [begin, end] = entry.data_offsets
     if (dataStart + end > fileSize) {
       throw new Error(`it is cut short: it has ${fileSize} bytes, and ${name} ends at ${dataStart + end}`)

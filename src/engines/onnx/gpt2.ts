@@ -1,19 +1,19 @@
-import { z } from 'zod'
+import * as v from 'valibot'
 import type { Architecture, DecoderGraph } from './decoder-graph.js'
 import { count, type ModelConfig, positive } from './model-config.js'
 
-const schema = z.object({
+const schema = v.object({
   vocab_size: count,
   n_embd: count,
-  n_inner: count.optional(),
+  n_inner: v.optional(count),
   n_layer: count,
   n_head: count,
   n_positions: count,
-  layer_norm_epsilon: positive.default(1e-5),
-  tie_word_embeddings: z.boolean().default(true),
+  layer_norm_epsilon: v.optional(positive, 1e-5),
+  tie_word_embeddings: v.optional(v.boolean(), true),
 })
 
-function build(decoder: DecoderGraph, fields: z.output<typeof schema>): string {
+function build(decoder: DecoderGraph, fields: v.InferOutput<typeof schema>): string {
   const { graph, weights } = decoder
   const width = fields.n_embd
   const mlpWidth = fields.n_inner ?? 4 * width

@@ -1,25 +1,25 @@
-import { z } from 'zod'
+import * as v from 'valibot'
 import type { Architecture, DecoderGraph } from './decoder-graph.js'
 import { count, type ModelConfig, positive } from './model-config.js'
 import { readRopeFrequencies } from './rope.js'
 import type { Stack } from './weights.js'
 
-const schema = z.object({
-  model_type: z.string(),
+const schema = v.object({
+  model_type: v.string(),
   vocab_size: count,
   hidden_size: count,
   intermediate_size: count,
   num_hidden_layers: count,
   num_attention_heads: count,
-  num_key_value_heads: count.optional(),
-  head_dim: count.optional(),
+  num_key_value_heads: v.optional(count),
+  head_dim: v.optional(count),
   max_position_embeddings: count,
-  rms_norm_eps: positive.default(1e-6),
-  tie_word_embeddings: z.boolean().default(false),
-  attention_bias: z.boolean().default(false),
-  mlp_bias: z.boolean().default(false),
-  sliding_window: count.optional(),
-  layer_types: z.array(z.string()).default([]),
+  rms_norm_eps: v.optional(positive, 1e-6),
+  tie_word_embeddings: v.optional(v.boolean(), false),
+  attention_bias: v.optional(v.boolean(), false),
+  mlp_bias: v.optional(v.boolean(), false),
+  sliding_window: v.optional(count),
+  layer_types: v.optional(v.array(v.string()), []),
 })
 
 /** What `transformers` assumes for a field that the config leaves out, where the family's members differ. */

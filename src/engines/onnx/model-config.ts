@@ -1,12 +1,9 @@
-import { z } from 'zod'
+import * as v from 'valibot'
 import { setupFailed, type TokenductError } from '../../core/errors.js'
 import { isJsonObject, type JsonObject, readJsonObject } from '../../core/json-file.js'
 
-export const count = z
-  .int()
-  .positive()
-  .max(2 ** 31 - 1)
-export const positive = z.number().positive()
+export const count = v.pipe(v.number(), v.integer(), v.minValue(1), v.maxValue(2 ** 31 - 1))
+export const positive = v.pipe(v.number(), v.gtValue(0))
 
 /** A model's config.json. Its errors name the file and the field. */
 export class ModelConfig {
@@ -19,11 +16,11 @@ export class ModelConfig {
   }
 
   /** A null field is read as an absent one. */
-  parse<Schema extends z.ZodType>(schema: Schema, fields: JsonObject = this.fields): z.output<Schema> {
-    const result = schema.safeParse(Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null)))
-    if (result.success) return result.data
-    const issue = result.error.issues[0]!
-    throw this.invalid(`${issue.path.join('.')}: ${issue.message}`)
+  parse<Schema extends v.GenericSchema>(schema: Schema, fields: JsonObject = this.fields): v.InferOutput<Schema> {
+    const result = v.safeParse(schema, Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null)))
+    if (result.success) return result.output
+    const [issue] = result.issues
+    throw this.invalid(`${v.getDotPath(issue)}: ${issue.input === undefined ? 'it is missing' : issue.message}`)
   }
 
   section(name: string): JsonObject | undefined {
@@ -46,7 +43,7 @@ export class ModelConfig {
     const known = supported.length === 0 ? '' : ` (it has ${supported.join(', ')})`
     return setupFailed(
       `${this.#file} sets ${name} to ${JSON.stringify(value)}, which the onnx engine does not implement${known}. ` +
-        'Choose another model, or run this one in vLLM behind `--engine vllm`.',
+        'Choose another model.',
     )
   }
 }

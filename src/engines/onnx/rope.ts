@@ -1,11 +1,11 @@
-import { z } from 'zod'
+import * as v from 'valibot'
 import { type ModelConfig, positive } from './model-config.js'
 
 const ROPE_TYPES = ['default', 'linear', 'llama3']
 
-const baseSchema = z.object({ rope_theta: positive.default(10_000) })
-const linearSchema = z.object({ factor: positive })
-const llama3Schema = z.object({
+const baseSchema = v.object({ rope_theta: v.optional(positive, 10_000) })
+const linearSchema = v.object({ factor: positive })
+const llama3Schema = v.object({
   factor: positive,
   low_freq_factor: positive,
   high_freq_factor: positive,
@@ -13,7 +13,7 @@ const llama3Schema = z.object({
 })
 
 /** Llama 3 slows the pairs that turn little within the original context, keeps the fast ones, and blends between. */
-function stretchLikeLlama3(frequency: number, rope: z.output<typeof llama3Schema>): number {
+function stretchLikeLlama3(frequency: number, rope: v.InferOutput<typeof llama3Schema>): number {
   const turns = (rope.original_max_position_embeddings * frequency) / (2 * Math.PI)
   if (turns <= rope.low_freq_factor) return frequency / rope.factor
   if (turns >= rope.high_freq_factor) return frequency

@@ -32,7 +32,7 @@ test.each([
 ])('the setting %o is refused', (options, pattern) => expectRefusal(tinyModel('qwen2'), pattern, options))
 
 test.each([
-  ['qwen2', { model_type: 'mamba' }, /model_type to "mamba".*llama.*--engine vllm/],
+  ['qwen2', { model_type: 'mamba' }, /model_type to "mamba".*llama.*another model/],
   ['qwen2', { architectures: ['Qwen2ForSequenceClassification'] }, /Qwen2ForSequenceClassification/],
   ['qwen2', { quantization_config: { quant_method: 'awq' } }, /quantization_config/],
   ['qwen2', { hidden_act: 'gelu' }, /hidden_act to "gelu"/],
