@@ -7,7 +7,9 @@ export interface EchoOptions {
   stepMs: number
 }
 
-interface Echo extends Pick<SequenceSpec, 'prompt' | 'maxTokens' | 'minTokens' | 'ignoreEos'> {
+/** What every token needs is copied out of the spec, to spare a paced step a cache miss. */
+interface Echo extends Pick<SequenceSpec, 'prompt' | 'maxTokens'> {
+  spec: SequenceSpec
   position: number
   generated: number
 }
@@ -20,8 +22,8 @@ export class EchoEngine implements Engine<Echo> {
     this.info = { device: 'cpu', quantization: 'none', maxNumSeqs: 4096, stepIntervalMs: options.stepMs }
   }
 
-  start({ prompt, maxTokens, minTokens, ignoreEos }: SequenceSpec): Echo {
-    return { prompt, maxTokens, minTokens, ignoreEos, position: 0, generated: 0 }
+  start(spec: SequenceSpec): Echo {
+    return { spec, prompt: spec.prompt, maxTokens: spec.maxTokens, position: 0, generated: 0 }
   }
 
   step(batch: readonly Echo[], emit: EmitToken): void {
@@ -41,9 +43,10 @@ export class EchoEngine implements Engine<Echo> {
   }
 
   #nextId(echo: Echo): number {
-    const { prompt, ignoreEos, minTokens } = echo
+    const { prompt } = echo
     if (echo.position === prompt.length) {
       const { eosId } = this.options
+      const { ignoreEos, minTokens } = echo.spec
       if (eosId !== undefined && !ignoreEos && echo.generated >= minTokens) return eosId
       echo.position = 0
     }
