@@ -2,7 +2,7 @@
 import fs from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { Tokenizer } from '../../dist/index.js'
-import { serveForSuite, textOf } from '../support/echo-server.js'
+import { serveForSuite, serveForTest, textOf } from '../support/echo-server.js'
 import { familyFolder, ifReachable } from '../support/models.js'
 
 const [qwen, llama2] = await Promise.all(['qwen3', 'llama2'].map((name) => ifReachable(familyFolder(name))))
@@ -82,12 +82,12 @@ describe.skipIf(!qwen).each([1, 5])('at %i tokens a step', (echoTokensPerStep) =
       expect(events.at(-1).usage).toEqual(usage)
     })
   })
+})
 
-  test.runIf(echoTokensPerStep === 1)('text that cannot become a stop or a character goes out at once', async () => {
-    const body = { prompt: ['Hi', '\ufffd', ' there'].map(idOf), stop: '~'.repeat(40) }
-    const events = await (await started()).events('/v1/completions', body)
-    expect(events.map((event) => event.choices[0].text)).toEqual(['Hi', '\ufffd', ' there', ''])
-  })
+test.skipIf(!qwen)('text that cannot become a stop or a character goes out at once', async () => {
+  const body = { prompt: ['Hi', '\ufffd', ' there'].map(idOf), stop: '~'.repeat(40) }
+  const events = await (await serveForTest(qwen)).events('/v1/completions', body)
+  expect(events.map((event) => event.choices[0].text)).toEqual(['Hi', '\ufffd', ' there', ''])
 })
 
 describe.skipIf(!llama2)('SentencePiece', () => {
