@@ -1,0 +1,34 @@
+// The bytes of a quantized matrix, in the order in which a product reads them. Every processor reads the same bytes.
+//
+// A matrix is a run of tiles, each of 16 rows. A tile is a run of blocks, each of 64 columns at 8 bits or 32 at 4.
+// A block holds its rows' 16 scales as bfloat16, and then groups of 16 cells, one cell for each row. A cell is 32 bits
+// of neighbouring columns: the even ones in its low half and the odd ones in its high half, lowest first. So the same
+// shift of both halves gives a pair of neighbours. Zeros fill the last tile and the last block.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tokenduct::runtime {
+
+// Raise it with any change to this layout or to QuantizeBlock: converted weights are kept on disk under it.
+constexpr int kPackedLayoutVersion = 1;
+constexpr size_t kPackedTileRows = 16;
+constexpr size_t kPackedScaleBytes = kPackedTileRows * sizeof(uint16_t);
+constexpr size_t kPackedGroupBytes = kPackedTileRows * sizeof(uint32_t);
+
+constexpr size_t DivideUp(size_t value, size_t divisor) { return (value + divisor - 1) / divisor; }
+constexpr size_t CellColumns(int bits) { return 32 / bits; }
+constexpr size_t BlockColumns(int bits) { return bits == 8 ? 64 : 32; }
+constexpr size_t BlockGroups(int bits) { return BlockColumns(bits) / CellColumns(bits); }
+constexpr size_t BlockBytes(int bits) { return kPackedScaleBytes + BlockGroups(bits) * kPackedGroupBytes; }
+
+size_t PackedBytes(size_t rows, size_t columns, int bits);
+
+// Fills PackedBytes(count, columns, bits) bytes. Runs of whole tiles may be packed apart and laid end to end.
+void PackRows(const float* rows, size_t count, size_t columns, int bits, uint8_t* out);
+
+// The weights that one row of the matrix stands for.
+void UnpackRow(const uint8_t* matrix, size_t row, size_t columns, int bits, float* out);
+
+}  // namespace tokenduct::runtime
