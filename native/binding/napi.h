@@ -13,6 +13,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 namespace tokenduct::binding {
 
@@ -105,6 +106,12 @@ class Call {
     napi_value buffer = Make(napi_create_arraybuffer, elements.size_bytes(), &data);
     if (!elements.empty()) std::memcpy(data, elements.data(), elements.size_bytes());
     return Make(napi_create_typedarray, ArrayTypeOf<T>(), elements.size(), buffer, size_t{0});
+  }
+
+  napi_value NewObject(std::initializer_list<std::pair<const char*, napi_value>> fields) const {
+    napi_value object = Make(napi_create_object);
+    for (const auto& [name, value] : fields) Check(napi_set_named_property(env_, object, name, value));
+    return object;
   }
 
   // In a constructor: makes `this` own the object, and returns `this`.

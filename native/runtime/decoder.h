@@ -3,13 +3,9 @@
 #pragma once
 
 #include <span>
-#include <string_view>
 #include <vector>
 
-#include "runtime/attention-operator.h"
-#include "runtime/ort.h"
-#include "runtime/pages.h"
-#include "runtime/weights.h"
+#include "runtime/session.h"
 
 namespace tokenduct::runtime {
 
@@ -38,30 +34,21 @@ struct RaggedBatch {
 
 class Decoder {
  public:
-  // ort::Load must have succeeded.
-  Decoder(std::string_view graph, std::span<const WeightRecipe> weights, const DecoderShape& shape, size_t threads,
-          const FloatKernels& kernels);
+  Decoder(const SessionOptions& options, const DecoderShape& shape);
 
-  void Forward(const RaggedBatch& batch);
-
-  // The logits for `logit_rows[row]` of the last batch. The caller may overwrite them.
-  std::span<float> Logits(size_t row);
+  // Writes a row of `logits` for each of the batch's `logit_rows`.
+  void Forward(const RaggedBatch& batch, std::span<float> logits);
 
  private:
-  void CreateSession(std::string_view graph, std::span<const WeightRecipe> recipes, size_t threads);
   void BindCache();
   void Validate(const RaggedBatch& batch) const;
 
-  // Each member may refer to those above it.
   const DecoderShape shape_;
-  const ort::Owned<OrtEnv> environment_;
-  const AttentionOperator attention_;
-  std::vector<Pages> cache_;
+  Session session_;
+  // It owns the cache.
+  const ort::Owned<OrtIoBinding> binding_;
   std::vector<int32_t> positions_;
-  std::vector<float> logits_;
-  size_t logit_rows_ = 0;
-  ort::Owned<OrtSession> session_;
-  ort::Owned<OrtIoBinding> binding_;
+  std::vector<float> spare_logits_;
 };
 
 }  // namespace tokenduct::runtime

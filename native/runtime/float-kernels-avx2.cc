@@ -1,87 +1,55 @@
+#include "runtime/avx2.h"
 #include "runtime/float-kernels.h"
 
-#if defined(__x86_64__) && defined(__GNUC__)
+#ifdef TOKENDUCT_AVX2
 
-#include <immintrin.h>
-
-#include <algorithm>
 #include <limits>
-
-#define TOKENDUCT_AVX2 __attribute__((target("avx2,fma")))
 
 namespace tokenduct::runtime {
 namespace {
 
-constexpr size_t kLanes = 8;
+constexpr size_t kLanes = kAvx2Lanes;
+// With two vectors a row, these fill the registers.
+constexpr size_t kMostRows = 6;
 
-// Selects the first `count` lanes.
-TOKENDUCT_AVX2 __m256i FirstLanes(size_t count) {
-  return _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
-}
-
-// The sums of the lanes of four vectors.
-TOKENDUCT_AVX2 __m128 SumLanes(__m256 a, __m256 b, __m256 c, __m256 d) {
-  const __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(a, b), _mm256_hadd_ps(c, d));
-  return _mm_add_ps(_mm256_castps256_ps128(halves), _mm256_extractf128_ps(halves, 1));
-}
-
-// Several rows share each load of the vector, and give the processor independent sums to work on.
 template <size_t kRows>
-TOKENDUCT_AVX2 void DotSomeRows(const float* vector, const float* first, size_t width, size_t stride, float* dots) {
-  __m256 sums[kRows];
-  for (__m256& sum : sums) sum = _mm256_setzero_ps();
-  size_t i = 0;
-  for (; i + kLanes <= width; i += kLanes) {
-    const __m256 part = _mm256_loadu_ps(vector + i);
-    for (size_t r = 0; r < kRows; ++r) {
-      sums[r] = _mm256_fmadd_ps(part, _mm256_loadu_ps(first + r * stride + i), sums[r]);
+TOKENDUCT_AVX2_INLINE void AddStrip(size_t rows, Rows<float> sums, Rows<const float> left, Rows<const float> right,
+                                    size_t depth) {
+  if constexpr (kRows > 1) {
+    if (rows < kRows) return AddStrip<kRows - 1>(rows, sums, left, right, depth);
+  }
+  __m256 low[kRows], high[kRows];
+#pragma GCC unroll 8
+  for (size_t row = 0; row < kRows; ++row) {
+    low[row] = _mm256_loadu_ps(sums[row]);
+    high[row] = _mm256_loadu_ps(sums[row] + kLanes);
+  }
+  for (size_t k = 0; k < depth; ++k) {
+    const __m256 right_low = _mm256_loadu_ps(right[k]), right_high = _mm256_loadu_ps(right[k] + kLanes);
+#pragma GCC unroll 8
+    for (size_t row = 0; row < kRows; ++row) {
+      const __m256 factor = _mm256_set1_ps(left[row][k]);
+      low[row] = _mm256_fmadd_ps(factor, right_low, low[row]);
+      high[row] = _mm256_fmadd_ps(factor, right_high, high[row]);
     }
   }
-  if (i < width) {
-    const __m256i tail = FirstLanes(width - i);
-    const __m256 part = _mm256_maskload_ps(vector + i, tail);
-    for (size_t r = 0; r < kRows; ++r) {
-      sums[r] = _mm256_fmadd_ps(part, _mm256_maskload_ps(first + r * stride + i, tail), sums[r]);
-    }
-  }
-  if constexpr (kRows == 1) {
-    _mm_store_ss(dots, SumLanes(sums[0], sums[0], sums[0], sums[0]));
-  } else {
-    for (size_t r = 0; r < kRows; r += 4) {
-      _mm_storeu_ps(dots + r, SumLanes(sums[r], sums[r + 1], sums[r + 2], sums[r + 3]));
-    }
+#pragma GCC unroll 8
+  for (size_t row = 0; row < kRows; ++row) {
+    _mm256_storeu_ps(sums[row], low[row]);
+    _mm256_storeu_ps(sums[row] + kLanes, high[row]);
   }
 }
 
-TOKENDUCT_AVX2 void DotRows(const float* vector, const Rows& rows, float* dots) {
-  const auto [first, count, width, stride] = rows;
-  size_t r = 0;
-  for (; r + 8 <= count; r += 8) DotSomeRows<8>(vector, first + r * stride, width, stride, dots + r);
-  for (; r < count; ++r) DotSomeRows<1>(vector, first + r * stride, width, stride, dots + r);
-}
-
-// A slice of the sum stays in registers while every row passes.
-template <size_t kVectors>
-TOKENDUCT_AVX2 void AddSlice(const float* weights, const Rows& rows, size_t start, float* sum) {
-  __m256 slice[kVectors];
-  for (size_t v = 0; v < kVectors; ++v) slice[v] = _mm256_loadu_ps(sum + start + v * kLanes);
-  const float* row = rows.first + start;
-  for (size_t r = 0; r < rows.count; ++r, row += rows.stride) {
-    const __m256 weight = _mm256_set1_ps(weights[r]);
-    for (size_t v = 0; v < kVectors; ++v) {
-      slice[v] = _mm256_fmadd_ps(weight, _mm256_loadu_ps(row + v * kLanes), slice[v]);
+TOKENDUCT_AVX2 void AddProduct(const FloatProduct& product) {
+  const auto [sums, left, right, rows, depth, width] = product;
+  size_t column = 0;
+  for (; column + 2 * kLanes <= width; column += 2 * kLanes) {
+    for (size_t row = 0; row < rows; row += kMostRows) {
+      AddStrip<kMostRows>(rows - row, sums.From(row, column), left.From(row, 0), right.From(0, column), depth);
     }
   }
-  for (size_t v = 0; v < kVectors; ++v) _mm256_storeu_ps(sum + start + v * kLanes, slice[v]);
-}
-
-TOKENDUCT_AVX2 void AddRows(const float* weights, const Rows& rows, float* sum) {
-  size_t i = 0;
-  for (; i + 8 * kLanes <= rows.width; i += 8 * kLanes) AddSlice<8>(weights, rows, i, sum);
-  for (; i + kLanes <= rows.width; i += kLanes) AddSlice<1>(weights, rows, i, sum);
-  if (i < rows.width) {
-    kPortableKernels.add_rows(weights, {rows.first + i, rows.count, rows.width - i, rows.stride}, sum + i);
-  }
+  if (column == width) return;
+  kPortableFloats.add_product({sums.From(0, column), left, right.From(0, column), rows, depth, width - column});
 }
 
 TOKENDUCT_AVX2 float Largest(const float* values, size_t count) {
@@ -92,11 +60,11 @@ TOKENDUCT_AVX2 float Largest(const float* values, size_t count) {
   float rest[2 * kLanes];
   _mm256_storeu_ps(rest, largest);
   std::copy(values + i, values + count, rest + kLanes);
-  return kPortableKernels.largest(rest, kLanes + count - i);
+  return kPortableFloats.largest(rest, kLanes + count - i);
 }
 
 // e^x = 2^n e^r with |r| <= ln(2) / 2, where the Taylor series to r^7 is exact to fp32's last bit or two.
-TOKENDUCT_AVX2 __m256 Exp(__m256 x) {
+TOKENDUCT_AVX2_INLINE __m256 Exp(__m256 x) {
   constexpr float kLn2High = 0x1.62e4p-1f;  // Short enough that its product with n is exact.
   constexpr float kLn2Low = 0.6931471805599453 - kLn2High;
   const __m256i n = _mm256_cvtps_epi32(_mm256_mul_ps(x, _mm256_set1_ps(1.44269504f)));
@@ -120,22 +88,34 @@ TOKENDUCT_AVX2 float Exponentiate(const float* values, size_t count, float large
     _mm256_storeu_ps(powers + i, power);
     sum = _mm256_add_ps(sum, power);
   }
-  const float whole_vectors = _mm_cvtss_f32(SumLanes(sum, sum, sum, sum));
-  return whole_vectors + kPortableKernels.exponentiate(values + i, count - i, largest, scale, powers + i);
+  float lanes[kLanes];
+  _mm256_storeu_ps(lanes, sum);
+  float total = kPortableFloats.exponentiate(values + i, count - i, largest, scale, powers + i);
+  for (float lane : lanes) total += lane;
+  return total;
 }
 
-constexpr FloatKernels kKernels = {DotRows, AddRows, Largest, Exponentiate};
+TOKENDUCT_AVX2 void Gate(const float* gates, size_t count, float* values) {
+  const __m256 one = _mm256_set1_ps(1);
+  for (size_t i = 0; i < count; i += kLanes) {
+    const __m256 gate = _mm256_loadu_ps(gates + i);
+    // With p = e^-|x|, which cannot overflow, the sigmoid is 1 / (1 + p) above zero and p / (1 + p) below.
+    const __m256 power = Exp(_mm256_or_ps(gate, _mm256_set1_ps(-0.0f)));
+    const __m256 sigmoid = _mm256_div_ps(_mm256_blendv_ps(one, power, gate), _mm256_add_ps(one, power));
+    _mm256_storeu_ps(values + i, _mm256_mul_ps(_mm256_loadu_ps(values + i), _mm256_mul_ps(gate, sigmoid)));
+  }
+}
+
+constexpr FloatKernels kKernels = {AddProduct, Largest, Exponentiate, Gate};
 
 }  // namespace
 
-const FloatKernels* Avx2Kernels() {
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? &kKernels : nullptr;
-}
+const FloatKernels* Avx2Floats() { return HasAvx2() ? &kKernels : nullptr; }
 
 }  // namespace tokenduct::runtime
 
 #else
 
-const tokenduct::runtime::FloatKernels* tokenduct::runtime::Avx2Kernels() { return nullptr; }
+const tokenduct::runtime::FloatKernels* tokenduct::runtime::Avx2Floats() { return nullptr; }
 
 #endif

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -6,29 +7,22 @@
 namespace tokenduct::runtime {
 namespace {
 
-// Separate running sums let the compiler use whatever vectors the target has, without reordering any addition.
-constexpr size_t kLanes = 8;
-
-void DotRows(const float* vector, const Rows& rows, float* dots) {
-  for (size_t r = 0; r < rows.count; ++r) {
-    const float* row = rows.first + r * rows.stride;
-    float lanes[kLanes] = {};
-    size_t i = 0;
-    for (; i + kLanes <= rows.width; i += kLanes) {
-      for (size_t lane = 0; lane < kLanes; ++lane) lanes[lane] += vector[i + lane] * row[i + lane];
-    }
-    float dot = 0;
-    for (; i < rows.width; ++i) dot += vector[i] * row[i];
-    for (float lane : lanes) dot += lane;
-    dots[r] = dot;
+// A fixed width lets the compiler keep the sums in whatever vectors the target has.
+template <size_t kWidth>
+void AddStrip(const FloatProduct& product, size_t row, size_t column) {
+  float sums[kWidth];
+  std::copy_n(product.sums[row] + column, kWidth, sums);
+  for (size_t k = 0; k < product.depth; ++k) {
+    for (size_t i = 0; i < kWidth; ++i) sums[i] += product.left[row][k] * product.right[k][column + i];
   }
+  std::copy_n(sums, kWidth, product.sums[row] + column);
 }
 
-void AddRows(const float* weights, const Rows& rows, float* sum) {
-  for (size_t r = 0; r < rows.count; ++r) {
-    const float* row = rows.first + r * rows.stride;
-    const float weight = weights[r];
-    for (size_t i = 0; i < rows.width; ++i) sum[i] += weight * row[i];
+void AddProduct(const FloatProduct& product) {
+  for (size_t row = 0; row < product.rows; ++row) {
+    size_t column = 0;
+    for (; column + 16 <= product.width; column += 16) AddStrip<16>(product, row, column);
+    for (; column < product.width; ++column) AddStrip<1>(product, row, column);
   }
 }
 
@@ -50,8 +44,12 @@ float Exponentiate(const float* values, size_t count, float largest, float scale
   return static_cast<float>(sum);
 }
 
+void Gate(const float* gates, size_t count, float* values) {
+  for (size_t i = 0; i < count; ++i) values[i] *= gates[i] / (1 + std::exp(-gates[i]));
+}
+
 }  // namespace
 
-const FloatKernels kPortableKernels = {DotRows, AddRows, Largest, Exponentiate};
+const FloatKernels kPortableFloats = {AddProduct, Largest, Exponentiate, Gate};
 
 }  // namespace tokenduct::runtime

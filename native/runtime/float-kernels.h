@@ -1,40 +1,48 @@
-// The inner loops of attention and sampling. Each set computes the same, up to rounding.
+// The inner loops of attention, gating and sampling. Each set computes the same, up to rounding.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace tokenduct::runtime {
 
-// `count` rows of `width` floats, each `stride` floats after the last.
+// Rows of floats, each `stride` floats after the last.
+template <typename Float>
 struct Rows {
-  const float* first;
-  size_t count;
-  size_t width;
+  Float* first;
   size_t stride;
+
+  Float* operator[](size_t row) const { return first + row * stride; }
+  Rows From(size_t row, size_t column) const { return {(*this)[row] + column, stride}; }
+};
+
+// sums[rows, width] += left[rows, depth] × right[depth, width]
+struct FloatProduct {
+  Rows<float> sums;
+  Rows<const float> left;
+  Rows<const float> right;
+  size_t rows;
+  size_t depth;
+  size_t width;
 };
 
 // Smaller powers of e count as 0. They change no sum, and their products would be subnormal, which is slow.
 constexpr float kLeastExponent = -60;
 
 struct FloatKernels {
-  // dots[r] = vector · rows[r]
-  void (*dot_rows)(const float* vector, const Rows& rows, float* dots);
-  // sum += weights[r] * rows[r], for each r
-  void (*add_rows)(const float* weights, const Rows& rows, float* sum);
+  // Each sum takes its terms in order, so it does not depend on the other rows.
+  void (*add_product)(const FloatProduct& product);
   // Ignores NaN. Minus infinity when there is nothing else.
   float (*largest)(const float* values, size_t count);
   // powers[i] = exp((values[i] - largest) * scale), or 0 for NaN; returns their sum. May work in place.
   float (*exponentiate)(const float* values, size_t count, float largest, float scale, float* powers);
+  // values[i] *= SiLU(gates[i]). `count` is a multiple of 8.
+  void (*gate)(const float* gates, size_t count, float* values);
 };
 
-extern const FloatKernels kPortableKernels;
+extern const FloatKernels kPortableFloats;
 
 // Null where the processor or the compiler lacks AVX2 and FMA.
-const FloatKernels* Avx2Kernels();
-
-inline const FloatKernels& ChooseKernels(bool portable_only) {
-  const FloatKernels* fast = portable_only ? nullptr : Avx2Kernels();
-  return fast != nullptr ? *fast : kPortableKernels;
-}
+const FloatKernels* Avx2Floats();
 
 }  // namespace tokenduct::runtime

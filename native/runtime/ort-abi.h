@@ -6,7 +6,9 @@
 #include <cstddef>
 #include <cstdint>
 
+struct OrtAllocator;
 struct OrtApi;
+struct OrtCUDAProviderOptionsV2;
 struct OrtCustomOp;
 struct OrtCustomOpDomain;
 struct OrtEnv;
@@ -31,6 +33,7 @@ constexpr uint32_t kApiVersion = 17;
 constexpr int kFloat32 = 1;
 constexpr int kUint8 = 2;
 constexpr int kInt32 = 6;
+constexpr int kFloat16 = 10;
 constexpr int kLogFatalOnly = 4;
 constexpr int kFailure = 1;
 constexpr int kDeviceAllocator = 0;
@@ -53,12 +56,14 @@ constexpr int kOptional = 1;
   ENTRY(26, CreateCustomOpDomain, OrtStatus*, const char*, OrtCustomOpDomain**) \
   ENTRY(27, CustomOpDomain_Add, OrtStatus*, OrtCustomOpDomain*, const OrtCustomOp*) \
   ENTRY(28, AddCustomOpDomain, OrtStatus*, OrtSessionOptions*, OrtCustomOpDomain*) \
+  ENTRY(48, CreateTensorAsOrtValue, OrtStatus*, OrtAllocator*, const int64_t*, size_t, int, OrtValue**) \
   ENTRY(49, CreateTensorWithDataAsOrtValue, OrtStatus*, const OrtMemoryInfo*, void*, size_t, const int64_t*, size_t, \
         int, OrtValue**) \
   ENTRY(51, GetTensorMutableData, OrtStatus*, OrtValue*, void**) \
   ENTRY(61, GetDimensionsCount, OrtStatus*, const OrtTensorTypeAndShapeInfo*, size_t*) \
   ENTRY(62, GetDimensions, OrtStatus*, const OrtTensorTypeAndShapeInfo*, int64_t*, size_t) \
   ENTRY(65, GetTensorTypeAndShape, OrtStatus*, const OrtValue*, OrtTensorTypeAndShapeInfo**) \
+  ENTRY(68, CreateMemoryInfo, OrtStatus*, const char*, int, int, int, OrtMemoryInfo**) \
   ENTRY(69, CreateCpuMemoryInfo, OrtStatus*, int, int, OrtMemoryInfo**) \
   ENTRY(85, KernelInfoGetAttribute_float, OrtStatus*, const OrtKernelInfo*, const char*, float*) \
   ENTRY(86, KernelInfoGetAttribute_int64, OrtStatus*, const OrtKernelInfo*, const char*, int64_t*) \
@@ -73,13 +78,22 @@ constexpr int kOptional = 1;
   ENTRY(100, ReleaseSessionOptions, void, OrtSessionOptions*) \
   ENTRY(101, ReleaseCustomOpDomain, void, OrtCustomOpDomain*) \
   ENTRY(130, AddSessionConfigEntry, OrtStatus*, OrtSessionOptions*, const char*, const char*) \
+  ENTRY(131, CreateAllocator, OrtStatus*, const OrtSession*, const OrtMemoryInfo*, OrtAllocator**) \
+  ENTRY(132, ReleaseAllocator, void, OrtAllocator*) \
   ENTRY(133, RunWithBinding, OrtStatus*, OrtSession*, const OrtRunOptions*, const OrtIoBinding*) \
   ENTRY(134, CreateIoBinding, OrtStatus*, OrtSession*, OrtIoBinding**) \
   ENTRY(135, ReleaseIoBinding, void, OrtIoBinding*) \
   ENTRY(136, BindInput, OrtStatus*, OrtIoBinding*, const char*, const OrtValue*) \
   ENTRY(137, BindOutput, OrtStatus*, OrtIoBinding*, const char*, const OrtValue*) \
-  ENTRY(210, AddExternalInitializers, OrtStatus*, OrtSessionOptions*, const char* const*, const OrtValue* const*, \
-        size_t) \
+  ENTRY(202, SynchronizeBoundInputs, OrtStatus*, OrtIoBinding*) \
+  ENTRY(204, SessionOptionsAppendExecutionProvider_CUDA_V2, OrtStatus*, OrtSessionOptions*, \
+        const OrtCUDAProviderOptionsV2*) \
+  ENTRY(205, CreateCUDAProviderOptions, OrtStatus*, OrtCUDAProviderOptionsV2**) \
+  ENTRY(206, UpdateCUDAProviderOptions, OrtStatus*, OrtCUDAProviderOptionsV2*, const char* const*, \
+        const char* const*, size_t) \
+  ENTRY(208, ReleaseCUDAProviderOptions, void, OrtCUDAProviderOptionsV2*) \
+  ENTRY(216, SessionOptionsAppendExecutionProvider, OrtStatus*, OrtSessionOptions*, const char*, const char* const*, \
+        const char* const*, size_t) \
   ENTRY(274, KernelContext_ParallelFor, OrtStatus*, const OrtKernelContext*, void (*)(void*, size_t), size_t, size_t, \
         void*)
 

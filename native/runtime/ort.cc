@@ -5,11 +5,7 @@
 #include <stdexcept>
 #include <string>
 
-#ifdef _WIN32
-#include <windows.h>
-#else
-#include <dlfcn.h>
-#endif
+#include "runtime/shared-library.h"
 
 namespace tokenduct::runtime::ort {
 namespace {
@@ -17,19 +13,11 @@ namespace {
 Api loaded_api;
 
 const ApiBase* OpenLibrary(const std::filesystem::path& library) {
-#ifdef _WIN32
-  HMODULE handle = LoadLibraryExW(library.c_str(), nullptr, LOAD_WITH_ALTERED_SEARCH_PATH);
-  if (handle == nullptr) throw std::runtime_error("Windows error " + std::to_string(GetLastError()));
-  auto entry = GetProcAddress(handle, "OrtGetApiBase");
-#else
+#ifndef _WIN32
   // The library would otherwise report its use to its makers, starting before any call could turn that off.
   setenv("ORT_DISABLE_TELEMETRY", "1", /*overwrite=*/0);
-  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) throw std::runtime_error(dlerror());
-  void* entry = dlsym(handle, "OrtGetApiBase");
 #endif
-  if (entry == nullptr) throw std::runtime_error("the library has no OrtGetApiBase");
-  return reinterpret_cast<const ApiBase* (*)()>(entry)();
+  return SharedLibrary(library).Function<const ApiBase*()>("OrtGetApiBase")();
 }
 
 }  // namespace
@@ -56,7 +44,7 @@ void Check(OrtStatus* status) {
 }
 
 Owned<OrtValue> View(const void* data, int element_type, const Shape& shape) {
-  size_t bytes = element_type == kUint8 ? 1 : 4;
+  size_t bytes = 4;
   for (int64_t extent : shape) bytes *= extent;
   auto host = Create<OrtMemoryInfo>(api().CreateCpuMemoryInfo, kDeviceAllocator, kDefaultMemory);
   return Create<OrtValue>(api().CreateTensorWithDataAsOrtValue, host.get(), const_cast<void*>(data), bytes,

@@ -19,6 +19,8 @@ const Api& api();
 void Check(OrtStatus* status);
 
 struct Release {
+  void operator()(OrtAllocator* handle) const { api().ReleaseAllocator(handle); }
+  void operator()(OrtCUDAProviderOptionsV2* handle) const { api().ReleaseCUDAProviderOptions(handle); }
   void operator()(OrtCustomOpDomain* handle) const { api().ReleaseCustomOpDomain(handle); }
   void operator()(OrtEnv* handle) const { api().ReleaseEnv(handle); }
   void operator()(OrtIoBinding* handle) const { api().ReleaseIoBinding(handle); }
@@ -43,7 +45,12 @@ Owned<T> Create(Entry entry, Arguments... arguments) {
 
 using Shape = std::vector<int64_t>;
 
-// A tensor over the caller's memory, which must outlive it.
+template <typename... Extents>
+Shape ShapeFrom(Extents... extents) {
+  return {static_cast<int64_t>(extents)...};
+}
+
+// A tensor of 32-bit elements over the caller's memory, which must outlive it.
 Owned<OrtValue> View(const void* data, int element_type, const Shape& shape);
 
 Shape ShapeOf(const OrtValue* tensor);

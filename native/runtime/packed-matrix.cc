@@ -11,12 +11,6 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr size_t CellOffset(size_t lane, size_t group) {
-  return kPackedScaleBytes + group * kPackedGroupBytes + lane * sizeof(uint32_t);
-}
-
-constexpr size_t ShiftInCell(size_t column, int bits) { return column % 2 * 16 + column / 2 * bits; }
-
 template <int kBits>
 void PackRow(const float* row, size_t columns, size_t lane, uint8_t* block) {
   for (size_t start = 0; start < columns; start += BlockColumns(kBits), block += BlockBytes(kBits)) {
@@ -36,15 +30,10 @@ void PackRow(const float* row, size_t columns, size_t lane, uint8_t* block) {
 
 template <int kBits>
 void UnpackLane(const uint8_t* tile, size_t lane, size_t columns, float* out) {
-  for (size_t column = 0; column < columns; ++column) {
-    const uint8_t* block = tile + column / BlockColumns(kBits) * BlockBytes(kBits);
-    uint16_t short_scale;
-    uint32_t cell;
-    std::memcpy(&short_scale, block + lane * sizeof short_scale, sizeof short_scale);
-    std::memcpy(&cell, block + CellOffset(lane, column % BlockColumns(kBits) / CellColumns(kBits)), sizeof cell);
-    const int32_t topmost =
-        static_cast<int32_t>(cell << (32 - kBits - ShiftInCell(column % CellColumns(kBits), kBits)));
-    out[column] = (topmost >> (32 - kBits)) * std::bit_cast<float>(uint32_t{short_scale} << 16);
+  for (size_t start = 0; start < columns; start += BlockColumns(kBits), tile += BlockBytes(kBits)) {
+    int16_t levels[BlockColumns(kBits)];
+    const float scale = UnpackBlock<kBits>(tile, lane, levels);
+    for (size_t i = 0; i < std::min(BlockColumns(kBits), columns - start); ++i) out[start + i] = levels[i] * scale;
   }
 }
 

@@ -8,6 +8,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+
+#include "runtime/half.h"
 
 namespace tokenduct::runtime {
 
@@ -22,6 +25,28 @@ constexpr size_t CellColumns(int bits) { return 32 / bits; }
 constexpr size_t BlockColumns(int bits) { return bits == 8 ? 64 : 32; }
 constexpr size_t BlockGroups(int bits) { return BlockColumns(bits) / CellColumns(bits); }
 constexpr size_t BlockBytes(int bits) { return kPackedScaleBytes + BlockGroups(bits) * kPackedGroupBytes; }
+
+constexpr size_t CellOffset(size_t lane, size_t group) {
+  return kPackedScaleBytes + group * kPackedGroupBytes + lane * sizeof(uint32_t);
+}
+
+constexpr size_t ShiftInCell(size_t column, int bits) { return column % 2 * 16 + column / 2 * bits; }
+
+// Writes the integers of one of a block's rows, and returns their scale.
+template <int kBits>
+float UnpackBlock(const uint8_t* block, size_t lane, int16_t (&levels)[BlockColumns(kBits)]) {
+  for (size_t group = 0; group < BlockGroups(kBits); ++group) {
+    uint32_t cell;
+    std::memcpy(&cell, block + CellOffset(lane, group), sizeof cell);
+    for (size_t i = 0; i < CellColumns(kBits); ++i) {
+      const auto topmost = static_cast<int32_t>(cell << (32 - kBits - ShiftInCell(i, kBits)));
+      levels[group * CellColumns(kBits) + i] = static_cast<int16_t>(topmost >> (32 - kBits));
+    }
+  }
+  uint16_t scale;
+  std::memcpy(&scale, block + lane * sizeof scale, sizeof scale);
+  return FromBrainFloat16(scale);
+}
 
 size_t PackedBytes(size_t rows, size_t columns, int bits);
 

@@ -2,71 +2,101 @@
 
 #include <algorithm>
 
+#include "tokenizer/buffer.h"
+
 namespace tokenduct::runtime {
+
+namespace {
+
+// Queries that share each pass over the keys and values.
+constexpr size_t kTaskQueries = 24;
+
+void Prefetch(const float* values, size_t count) {
+  for (size_t i = 0; i < count; i += 16) tokenizer::Prefetch(values + i);
+}
+
+}  // namespace
 
 PagedAttention::PagedAttention(const AttentionShape& shape, const AttentionTensors& tensors,
                                const FloatKernels& kernels)
     : shape_(shape), tensors_(tensors), kernels_(kernels) {
+  const size_t most = std::max<size_t>(kTaskQueries * shape.kv_heads / shape.heads, 1);
   for (size_t sequence = 0; sequence < tensors.past_lengths.size(); ++sequence) {
-    const size_t count = tensors.cumulative_lengths[sequence + 1] - tensors.cumulative_lengths[sequence];
+    const size_t first = tensors.cumulative_lengths[sequence];
+    const size_t count = tensors.cumulative_lengths[sequence + 1] - first;
     const int32_t* blocks = tensors.block_table + sequence * tensors.table_width;
-    for (size_t i = 0; i < count; ++i) tokens_.push_back({tensors.past_lengths[sequence] + i, blocks});
-  }
-  for (size_t index = 0; index < tokens_.size(); ++index) {
-    const Token& token = tokens_[index];
-    for (size_t kv_head = 0; kv_head < shape.kv_heads; ++kv_head) {
-      const size_t slot = CacheOffset(token, token.position, kv_head);
-      Rotate(HeadOf(index, shape.heads + kv_head), token.position, tensors.key_cache + slot);
-      std::copy_n(HeadOf(index, shape.heads + shape.kv_heads + kv_head), shape.head_size, tensors.value_cache + slot);
+    for (size_t i = 0; i < count; i += most) {
+      runs_.push_back({first + i, tensors.past_lengths[sequence] + i, std::min(most, count - i), blocks});
     }
+  }
+}
+
+void PagedAttention::StoreTask(size_t task) const {
+  const size_t kv_head = task / runs_.size();
+  const Run& run = runs_[task % runs_.size()];
+  const size_t width = shape_.head_size;
+  thread_local std::vector<float> key;
+  key.resize(width);
+  for (size_t i = 0; i < run.count; ++i) {
+    const size_t block = BlockOffset(run, run.position + i, kv_head);
+    const size_t slot = (run.position + i) % shape_.block_size;
+    Rotate(HeadOf(run.token + i, shape_.heads + kv_head), run.position + i, key.data());
+    for (size_t k = 0; k < width; ++k) tensors_.key_cache[block + k * shape_.block_size + slot] = key[k];
+    std::copy_n(HeadOf(run.token + i, shape_.heads + shape_.kv_heads + kv_head), width,
+                tensors_.value_cache + block + slot * width);
   }
 }
 
 void PagedAttention::RunTask(size_t task) const {
   // Neighbouring tasks are neighbouring tokens of one key head, so a thread finds the same keys in its cache.
-  const size_t kv_head = task / tokens_.size();
-  const size_t index = task % tokens_.size();
-  const Token& token = tokens_[index];
+  const size_t kv_head = task / runs_.size();
+  const Run& run = runs_[task % runs_.size()];
   const size_t width = shape_.head_size;
+  const size_t block_size = shape_.block_size;
   const size_t group = shape_.heads / shape_.kv_heads;
-  const size_t end = token.position + 1;
-  const size_t begin = shape_.window != 0 && end > shape_.window ? end - shape_.window : 0;
-  const size_t visible = end - begin;
+  const size_t rows = run.count * group;
+  const size_t begin = FirstVisible(run.position) / block_size * block_size;
+  const size_t end = run.position + run.count;
+  // An odd number of blocks keeps the rows from falling into the same few sets of the processor's cache.
+  const size_t span = ((end - begin + block_size - 1) / block_size | 1) * block_size;
 
   thread_local std::vector<float> scratch;
-  scratch.resize(std::max(scratch.size(), group * (width + visible + 1)));
-  float* const queries = scratch.data();
-  float* const totals = queries + group * width;
-  float* const scores = totals + group;
-  float* const output = tensors_.output + (index * shape_.heads + kv_head * group) * width;
+  scratch.assign(rows * (2 * width + span + 1), 0.0f);
+  const Rows<float> queries{scratch.data(), width}, sums{queries[rows], width}, scores{sums[rows], span};
+  float* const totals = scores[rows];
+  for (size_t row = 0; row < rows; ++row) {
+    Rotate(HeadOf(run.token + row / group, kv_head * group + row % group), run.position + row / group, queries[row]);
+  }
 
-  // Only slots that this sequence wrote are read: the rest of a block may hold anything, NaN too.
-  auto for_each_block = [&](const float* cache, auto visit) {
-    for (size_t position = begin; position < end;) {
-      const size_t count = std::min(shape_.block_size - position % shape_.block_size, end - position);
-      const Rows rows{cache + CacheOffset(token, position, kv_head), count, width, shape_.kv_heads * width};
-      for (size_t head = 0; head < group; ++head) visit(head, rows, scores + head * visible + position - begin);
-      position += count;
-    }
+  // Blocks lie anywhere, so the processor cannot guess the next.
+  const auto block_of = [&](const float* cache, size_t position) {
+    const size_t next = position + block_size;
+    if (next < end) Prefetch(cache + BlockOffset(run, next, kv_head), block_size * width);
+    return cache + BlockOffset(run, position, kv_head);
   };
-
-  for (size_t head = 0; head < group; ++head) {
-    Rotate(HeadOf(index, kv_head * group + head), token.position, queries + head * width);
+  // A slot that the sequence has not written may hold anything, NaN too. Its score is dropped, and its value not read.
+  for (size_t position = begin; position < end; position += block_size) {
+    const Rows<const float> keys{block_of(tensors_.key_cache, position), block_size};
+    kernels_.add_product({scores.From(0, position - begin), {queries.first, width}, keys, rows, width, block_size});
   }
-  for_each_block(tensors_.key_cache, [&](size_t head, const Rows& keys, float* dots) {
-    kernels_.dot_rows(queries + head * width, keys, dots);
-  });
-  for (size_t head = 0; head < group; ++head) {
-    float* row = scores + head * visible;
-    totals[head] = kernels_.exponentiate(row, visible, kernels_.largest(row, visible), shape_.scale, row);
+  for (size_t row = 0; row < rows; ++row) {
+    const size_t position = run.position + row / group;
+    float* const visible = scores[row] + FirstVisible(position) - begin;
+    const size_t count = position + 1 - FirstVisible(position);
+    totals[row] = kernels_.exponentiate(visible, count, kernels_.largest(visible, count), shape_.scale, visible);
+    std::fill(scores[row], visible, 0.0f);
+    std::fill(visible + count, scores[row] + end - begin, 0.0f);
   }
-  std::fill_n(output, group * width, 0.0f);
-  for_each_block(tensors_.value_cache, [&](size_t head, const Rows& values, const float* weights) {
-    kernels_.add_rows(weights, values, output + head * width);
-  });
-  for (size_t head = 0; head < group; ++head) {
-    const float inverse = 1 / totals[head];
-    for (size_t i = 0; i < width; ++i) output[head * width + i] *= inverse;
+  for (size_t position = begin; position < end; position += block_size) {
+    const Rows<const float> weights{scores.first + position - begin, span};
+    const Rows<const float> values{block_of(tensors_.value_cache, position), width};
+    kernels_.add_product({sums, weights, values, rows, std::min(block_size, end - position), width});
+  }
+  for (size_t row = 0; row < rows; ++row) {
+    float* output =
+        tensors_.output + ((run.token + row / group) * shape_.heads + kv_head * group + row % group) * width;
+    const float inverse = 1 / totals[row];
+    for (size_t i = 0; i < width; ++i) output[i] = sums[row][i] * inverse;
   }
 }
 
@@ -74,9 +104,12 @@ const float* PagedAttention::HeadOf(size_t token, size_t packed_head) const {
   return tensors_.packed_qkv + (token * (shape_.heads + 2 * shape_.kv_heads) + packed_head) * shape_.head_size;
 }
 
-size_t PagedAttention::CacheOffset(const Token& token, size_t position, size_t kv_head) const {
-  const size_t slot = token.blocks[position / shape_.block_size] * shape_.block_size + position % shape_.block_size;
-  return (slot * shape_.kv_heads + kv_head) * shape_.head_size;
+size_t PagedAttention::BlockOffset(const Run& run, size_t position, size_t kv_head) const {
+  return (run.blocks[position / shape_.block_size] * shape_.kv_heads + kv_head) * shape_.block_size * shape_.head_size;
+}
+
+size_t PagedAttention::FirstVisible(size_t position) const {
+  return shape_.window != 0 && position >= shape_.window ? position + 1 - shape_.window : 0;
 }
 
 // Element i turns with element i + head_size / 2, as Hugging Face's checkpoints expect.

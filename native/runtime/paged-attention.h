@@ -22,8 +22,9 @@ struct AttentionShape {
 struct AttentionTensors {
   // [tokens, (heads + 2 * kv_heads) * head_size]
   const float* packed_qkv;
-  // [blocks, block_size, kv_heads, head_size]
+  // [blocks, kv_heads, head_size, block_size], so that a vector holds one element of neighbouring keys.
   float* key_cache;
+  // [blocks, kv_heads, block_size, head_size]
   float* value_cache;
   // [sequences + 1]: where each sequence's new tokens start.
   const int32_t* cumulative_lengths;
@@ -40,30 +41,36 @@ struct AttentionTensors {
 };
 
 // One layer's attention for one step. Every index in the tensors has been checked by Decoder.
+//
+// A task is one key head of a few neighbouring tokens. Every task is to be stored, and then every task run. Either may
+// go in any order and on any threads, and a token's result does not depend on what else is in the batch.
 class PagedAttention {
  public:
-  // Writes the new keys and values to the cache, so that tasks only read it.
   PagedAttention(const AttentionShape& shape, const AttentionTensors& tensors, const FloatKernels& kernels);
 
-  // A task is one token's query heads that share a key head. Tasks may run in any order, on any threads, and a
-  // task's result does not depend on what else is in the batch.
-  size_t TaskCount() const { return tokens_.size() * shape_.kv_heads; }
+  size_t TaskCount() const { return runs_.size() * shape_.kv_heads; }
+  // Writes the task's keys and values to the cache.
+  void StoreTask(size_t task) const;
   void RunTask(size_t task) const;
 
  private:
-  struct Token {
+  // Neighbouring tokens of one sequence.
+  struct Run {
+    size_t token;
     size_t position;
+    size_t count;
     const int32_t* blocks;
   };
 
   const float* HeadOf(size_t token, size_t packed_head) const;
-  size_t CacheOffset(const Token& token, size_t position, size_t kv_head) const;
+  size_t BlockOffset(const Run& run, size_t position, size_t kv_head) const;
+  size_t FirstVisible(size_t position) const;
   void Rotate(const float* head, size_t position, float* rotated) const;
 
   const AttentionShape shape_;
   const AttentionTensors tensors_;
   const FloatKernels& kernels_;
-  std::vector<Token> tokens_;
+  std::vector<Run> runs_;
 };
 
 }  // namespace tokenduct::runtime

@@ -53,6 +53,12 @@ float SearchScale(const float* values, size_t count, float extreme, int32_t limi
 
 }  // namespace
 
+float LargestMagnitude(std::span<const float> values) {
+  int32_t largest = 0;
+  for (float value : values) largest = std::max(largest, std::bit_cast<int32_t>(value) & 0x7fffffff);
+  return std::bit_cast<float>(largest);
+}
+
 float QuantizeBlock(const float* values, size_t count, int bits, int8_t* out) {
   const float extreme = FarthestFromZero(values, count);
   if (std::abs(extreme) < kLeastMagnitude) {

@@ -1,64 +1,29 @@
 #include "runtime/weights.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
-#include <bit>
+#include <cmath>
 #include <cstring>
 #include <fstream>
 #include <future>
 #include <stdexcept>
 
+#include "runtime/half.h"
+#include "runtime/packed-matrix.h"
+#include "runtime/quantize.h"
+
 namespace tokenduct::runtime {
 namespace {
 
-// Rows converted at a time: few enough to stay in cache, and enough to use whole cache lines of a transposed tensor.
-constexpr size_t kTileRows = 32;
-constexpr uint32_t kMagnitudeBits = 0x7fffffff;
-constexpr uint32_t kInfinityBits = 0x7f800000;
+static_assert(kRunRows % kPackedTileRows == 0);
 
-float FromBrainFloat16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
-
-float FromFloat16(uint16_t bits) {
-  // The product moves the exponent to fp32's bias, and normalises subnormals on the way.
-  const uint32_t magnitude = bits & 0x7fffu;
-  const uint32_t finite = std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude << 13) * 0x1p112f);
-  return std::bit_cast<float>((magnitude >= 0x7c00u ? kInfinityBits : finite) | (bits & 0x8000u) << 16);
-}
+// Rows that a thread takes at a time. A transposed tensor costs a read for each of their columns.
+constexpr size_t kTaskRows = 4 * kRunRows;
 
 float FromFloat32(float value) { return value; }
 
-// Magnitudes order as their bits do, and an integer maximum vectorises where a floating one may not.
-float LargestMagnitude(const float* values, size_t count) {
-  int32_t largest = 0;
-  for (size_t i = 0; i < count; ++i) {
-    largest = std::max(largest, static_cast<int32_t>(std::bit_cast<uint32_t>(values[i]) & kMagnitudeBits));
-  }
-  return std::bit_cast<float>(largest);
-}
-
-void QuantizeRow(const float* row, const WeightRecipe& recipe, uint8_t* bytes, float* scales) {
-  for (size_t start = 0; start < recipe.columns; start += recipe.block_size) {
-    const size_t count = std::min(recipe.block_size, recipe.columns - start);
-    // The floor keeps the inverse finite for a block of zeros.
-    const float scale = std::max(LargestMagnitude(row + start, count), 1e-20f) / 127;
-    const float inverse = 1 / scale;
-    for (size_t i = start; i < start + count; ++i) bytes[i] = static_cast<int32_t>(row[i] * inverse + 128.5f);
-    std::memset(bytes + start + count, 128, recipe.block_size - count);
-    *scales++ = scale;
-  }
-}
-
-void StoreRows(const float* tile, size_t rows, size_t first_row, const WeightRecipe& recipe, Weight& weight) {
-  if (recipe.block_size == 0) {
-    std::copy_n(tile, rows * recipe.columns, weight.values.As<float>() + first_row * recipe.columns);
-    return;
-  }
-  for (size_t row = 0; row < rows; ++row) {
-    const size_t block = (first_row + row) * recipe.BlocksPerRow();
-    QuantizeRow(tile + row * recipe.columns, recipe, weight.values.As<uint8_t>() + block * recipe.block_size,
-                weight.scales.As<float>() + block);
-  }
-}
+size_t BlocksIn(size_t columns) { return DivideUp(columns, kBlockColumns); }
 
 [[noreturn]] void Damaged(const WeightPart& part, const char* problem) {
   const std::u8string file = part.file.u8string();
@@ -67,78 +32,123 @@ void StoreRows(const float* tile, size_t rows, size_t first_row, const WeightRec
 }
 
 template <typename Stored, float (*Widen)(Stored)>
-void ConvertPart(const WeightPart& part, size_t first_row, const WeightRecipe& recipe, Weight& weight) {
-  const size_t columns = recipe.columns;
-  std::ifstream file(part.file, std::ios::binary);
-  file.seekg(static_cast<std::streamoff>(part.offset));
-  std::vector<Stored> stored;
-  auto read = [&](size_t rows) {
-    stored.resize(rows * columns);
+void ReadPart(const WeightPart& part, size_t first, size_t columns, std::span<float> out) {
+  const size_t count = out.size() / columns;
+  std::ifstream file;
+  // With a buffer, each short read of a transposed tensor would fetch far more than it needs.
+  file.rdbuf()->pubsetbuf(nullptr, 0);
+  file.open(part.file, std::ios::binary);
+  std::vector<Stored> stored(part.transposed ? count : out.size());
+  auto read_at = [&](uint64_t element) {
+    file.seekg(static_cast<std::streamoff>(part.offset + element * sizeof(Stored)));
     if (!file.read(reinterpret_cast<char*>(stored.data()), stored.size() * sizeof(Stored))) {
       Damaged(part, " cannot be read to its end");
     }
   };
-
-  if (part.transposed) read(part.rows);
-  std::vector<float> tile(std::min(kTileRows, part.rows) * columns);
-  for (size_t start = 0; start < part.rows; start += kTileRows) {
-    const size_t rows = std::min(kTileRows, part.rows - start);
-    if (part.transposed) {
-      for (size_t column = 0; column < columns; ++column) {
-        const Stored* run = &stored[column * part.rows + start];
-        for (size_t row = 0; row < rows; ++row) tile[row * columns + column] = Widen(run[row]);
-      }
-    } else {
-      read(rows);
-      for (size_t i = 0; i < stored.size(); ++i) tile[i] = Widen(stored[i]);
-    }
-    if (std::bit_cast<uint32_t>(LargestMagnitude(tile.data(), rows * columns)) >= kInfinityBits) {
-      Damaged(part, " holds values that are not finite");
-    }
-    StoreRows(tile.data(), rows, first_row + start, recipe, weight);
+  if (!part.transposed) {
+    read_at(uint64_t{first} * columns);
+    std::transform(stored.begin(), stored.end(), out.begin(), [](Stored value) { return Widen(value); });
+    return;
+  }
+  for (size_t column = 0; column < columns; ++column) {
+    read_at(uint64_t{column} * part.rows + first);
+    for (size_t row = 0; row < count; ++row) out[row * columns + column] = Widen(stored[row]);
   }
 }
 
-Weight LoadWeight(const WeightRecipe& recipe) {
-  Weight weight;
-  size_t elements = 1;
-  for (int64_t extent : recipe.shape) elements *= extent;
-  const size_t row_width = recipe.block_size == 0 ? recipe.columns : recipe.BlocksPerRow() * recipe.block_size;
-  if (elements != recipe.Rows() * row_width) throw std::invalid_argument(recipe.name + " does not fill its shape");
-  weight.values = Pages(elements * (recipe.block_size == 0 ? sizeof(float) : 1));
-  if (recipe.block_size != 0) weight.scales = Pages(elements / recipe.block_size * sizeof(float));
-
-  size_t first_row = 0;
+// Fills `out` with the stack's rows from `first`.
+void ReadRows(const WeightRecipe& recipe, size_t first, std::span<float> out) {
+  const bool to_half = recipe.format == WeightFormat::kFloat16 || recipe.format == WeightFormat::kBlocks;
   for (const WeightPart& part : recipe.parts) {
-    const auto convert = part.type == StoredType::kFloat32   ? ConvertPart<float, FromFloat32>
-                         : part.type == StoredType::kFloat16 ? ConvertPart<uint16_t, FromFloat16>
-                                                             : ConvertPart<uint16_t, FromBrainFloat16>;
-    convert(part, first_row, recipe, weight);
-    first_row += part.rows;
+    if (first >= part.rows) {
+      first -= part.rows;
+      continue;
+    }
+    const auto rows = out.first(std::min(out.size(), (part.rows - first) * recipe.columns));
+    const auto read = part.type == StoredType::kFloat32   ? ReadPart<float, FromFloat32>
+                      : part.type == StoredType::kFloat16 ? ReadPart<uint16_t, FromFloat16>
+                                                          : ReadPart<uint16_t, FromBrainFloat16>;
+    read(part, first, recipe.columns, rows);
+    const float largest = LargestMagnitude(rows);
+    if (!std::isfinite(largest)) Damaged(part, " holds values that are not finite");
+    if (to_half && largest > kLargestFloat16) {
+      throw std::runtime_error("tensor " + part.tensor + " holds values that do not fit fp16. Use --device cpu");
+    }
+    out = out.subspan(rows.size());
+    if (out.empty()) return;
+    first = 0;
   }
-  return weight;
+  throw std::invalid_argument("the weight has fewer rows than were asked for");
+}
+
+void StoreHalf(float value, uint8_t*& out) {
+  const uint16_t half = ToFloat16(value);
+  std::memcpy(out, &half, sizeof half);
+  out += sizeof half;
+}
+
+void StoreBlocks(std::span<const float> rows, const WeightRecipe& recipe, uint8_t* values, uint8_t* scales) {
+  const int zero = 1 << (recipe.bits - 1);
+  for (size_t row = 0; row < rows.size(); row += recipe.columns) {
+    for (size_t start = 0; start < recipe.columns; start += kBlockColumns) {
+      std::array<int8_t, kBlockColumns> block{};
+      const size_t count = std::min(kBlockColumns, recipe.columns - start);
+      StoreHalf(QuantizeBlock(&rows[row + start], count, recipe.bits, block.data()), scales);
+      for (size_t i = 0; i < kBlockColumns; i += 8 / recipe.bits) {
+        *values++ = recipe.bits == 8 ? block[i] + zero : (block[i] + zero) | (block[i + 1] + zero) << 4;
+      }
+    }
+  }
+}
+
+void StoreRows(std::span<const float> rows, const WeightRecipe& recipe, uint8_t* values, uint8_t* scales) {
+  switch (recipe.format) {
+    case WeightFormat::kFloat32:
+      std::memcpy(values, rows.data(), rows.size_bytes());
+      break;
+    case WeightFormat::kFloat16:
+      for (float value : rows) StoreHalf(value, values);
+      break;
+    case WeightFormat::kPacked:
+      PackRows(rows.data(), rows.size() / recipe.columns, recipe.columns, recipe.bits, values);
+      break;
+    case WeightFormat::kBlocks:
+      StoreBlocks(rows, recipe, values, scales);
+      break;
+  }
 }
 
 }  // namespace
 
-size_t WeightRecipe::Rows() const {
-  size_t rows = 0;
-  for (const WeightPart& part : parts) rows += part.rows;
-  return rows;
+size_t WeightRecipe::ValueBytes(size_t rows) const {
+  if (format == WeightFormat::kPacked) return PackedBytes(rows, columns, bits);
+  if (format == WeightFormat::kBlocks) return rows * BlocksIn(columns) * kBlockColumns * bits / 8;
+  return rows * columns * (format == WeightFormat::kFloat16 ? sizeof(uint16_t) : sizeof(float));
 }
 
-std::vector<Weight> LoadWeights(std::span<const WeightRecipe> recipes, size_t threads) {
-  std::vector<Weight> weights(recipes.size());
+size_t WeightRecipe::ScaleBytes(size_t rows) const {
+  return format == WeightFormat::kBlocks ? rows * BlocksIn(columns) * sizeof(uint16_t) : 0;
+}
+
+void ConvertRows(const WeightRecipe& recipe, size_t first, size_t count, size_t threads, std::span<uint8_t> values,
+                 std::span<uint8_t> scales) {
+  if (first % kRunRows != 0 || values.size() != recipe.ValueBytes(count) || scales.size() != recipe.ScaleBytes(count)) {
+    throw std::invalid_argument("the rows to convert do not fit their place");
+  }
   std::atomic<size_t> next = 0;
   auto work = [&] {
-    for (size_t i = next++; i < recipes.size(); i = next++) weights[i] = LoadWeight(recipes[i]);
+    std::vector<float> rows;
+    for (size_t start = next.fetch_add(kTaskRows); start < count; start = next.fetch_add(kTaskRows)) {
+      rows.resize(std::min(kTaskRows, count - start) * recipe.columns);
+      ReadRows(recipe, first + start, rows);
+      StoreRows(rows, recipe, values.data() + recipe.ValueBytes(start), scales.data() + recipe.ScaleBytes(start));
+    }
   };
-  // These futures join when destroyed, so a failure leaves no thread writing to `weights`.
+  // These futures join when destroyed, so a failure leaves no thread writing.
   std::vector<std::future<void>> helpers;
-  for (size_t i = 1; i < threads; ++i) helpers.push_back(std::async(std::launch::async, work));
+  for (size_t i = 1; i < threads && i * kTaskRows < count; ++i) helpers.push_back(std::async(std::launch::async, work));
   work();
   for (auto& helper : helpers) helper.get();
-  return weights;
 }
 
 }  // namespace tokenduct::runtime

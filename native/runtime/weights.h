@@ -7,8 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "runtime/pages.h"
-
 namespace tokenduct::runtime {
 
 enum class StoredType { kFloat32, kFloat16, kBrainFloat16 };
@@ -24,26 +22,34 @@ struct WeightPart {
   bool transposed;
 };
 
-// One initializer of the graph: its parts, stacked.
+enum class WeightFormat {
+  kFloat32,
+  kFloat16,
+  // For our own CPU operators: see packed-matrix.h.
+  kPacked,
+  // For MatMulNBits: each block of a row is unsigned values around half their range, with one fp16 scale kept apart.
+  kBlocks,
+};
+
+// Columns in a block of kBlocks.
+constexpr size_t kBlockColumns = 32;
+// Runs of this many rows convert apart from each other, and their bytes follow one another.
+constexpr size_t kRunRows = 32;
+
+// One constant of the graph: its parts, stacked.
 struct WeightRecipe {
-  std::string name;
-  std::vector<int64_t> shape;
+  WeightFormat format;
+  // Of a quantized value.
+  int bits;
   size_t columns;
   std::vector<WeightPart> parts;
-  // 0 for fp32. Otherwise each run of this many columns becomes bytes around 128 and one scale, as MatMulNBits reads
-  // them, and the scales are a second initializer, [rows, blocks].
-  size_t block_size;
-  std::string scales_name;
 
-  size_t Rows() const;
-  size_t BlocksPerRow() const { return (columns + block_size - 1) / block_size; }
+  size_t ValueBytes(size_t rows) const;
+  size_t ScaleBytes(size_t rows) const;
 };
 
-struct Weight {
-  Pages values;
-  Pages scales;
-};
-
-std::vector<Weight> LoadWeights(std::span<const WeightRecipe> recipes, size_t threads);
+// Converts `count` rows from `first`, a multiple of kRunRows, into spans of ValueBytes(count) and ScaleBytes(count).
+void ConvertRows(const WeightRecipe& recipe, size_t first, size_t count, size_t threads, std::span<uint8_t> values,
+                 std::span<uint8_t> scales);
 
 }  // namespace tokenduct::runtime

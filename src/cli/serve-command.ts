@@ -16,7 +16,7 @@ async function serveUntilStopped(settings: Settings): Promise<void> {
   const bar = new ProgressBar(formatBytes)
   const server = await startServer(settings, {
     signal,
-    onProgress: ({ file, receivedBytes, totalBytes }) => bar.update(`Downloading ${file}`, receivedBytes, totalBytes),
+    onProgress: ({ label, doneBytes, totalBytes }) => bar.update(label, doneBytes, totalBytes),
   })
     .catch((error: unknown) => {
       if (!signal.aborted) throw error

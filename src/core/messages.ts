@@ -1,5 +1,6 @@
 // Every control message that crosses between the stages. Tokens travel in step frames, and text in output batches.
 import type { Fault } from './errors.js'
+import type { Progress } from './progress.js'
 import type { Seat } from './request-board.js'
 import type { RequestKey } from './request-key.js'
 import type { Sampling } from './sampling.js'
@@ -73,6 +74,13 @@ export interface ShardReport {
   endedChoices: { key: RequestKey; choice: number }[]
 }
 
+/** What a stage has to say while it starts. */
+export type StartNews =
+  { type: 'progress'; progress: Progress } | { type: 'log'; level: 'info' | 'warn'; message: string }
+
 /** What a stage's thread tells the I/O thread. */
 export type StageNotice<Info, Report> =
-  { type: 'ready'; info: Info } | { type: 'cannot-start'; fault: Fault } | { type: 'report'; report: Report }
+  | StartNews
+  | { type: 'ready'; info: Info }
+  | { type: 'cannot-start'; fault: Fault }
+  | { type: 'report'; report: Report }

@@ -2,7 +2,7 @@ import { parentPort } from 'node:worker_threads'
 import { Doorbell } from './doorbell.js'
 import { faultOf } from './errors.js'
 import type { MailboxEnd } from './mailbox.js'
-import type { StageNotice } from './messages.js'
+import type { StageNotice, StartNews } from './messages.js'
 import { ShutdownSignal } from './shutdown-signal.js'
 
 /** What a stage's thread is started with. */
@@ -25,15 +25,20 @@ export type SendReport<Report> = (report: Report, transfer?: ArrayBuffer[]) => v
 /** The life of a scheduler or shard thread: start, work and sleep until the signal says stop, then end. */
 export async function runStage<Info, Report>(
   data: StageData<unknown>,
-  start: (send: SendReport<Report>) => Stage<Info> | Promise<Stage<Info>>,
+  start: (send: SendReport<Report>, tell: (news: StartNews) => void) => Stage<Info> | Promise<Stage<Info>>,
 ): Promise<void> {
   const bell = new Doorbell(data.bell)
   const shutdown = new ShutdownSignal(data.shutdown)
   const notify = (notice: StageNotice<Info, Report>, transfer?: ArrayBuffer[]): void =>
     parentPort?.postMessage(notice, transfer)
+  // A long start can only be cut short from within, where it gives news.
+  const tell = (news: StartNews): void => {
+    if (shutdown.stopping) throw new Error('the server is stopping')
+    notify(news)
+  }
   let stage: Stage<Info>
   try {
-    stage = await start((report, transfer) => notify({ type: 'report', report }, transfer))
+    stage = await start((report, transfer) => notify({ type: 'report', report }, transfer), tell)
   } catch (error) {
     notify({ type: 'cannot-start', fault: faultOf(error) })
     return

@@ -1,3 +1,4 @@
+import type { Progress } from '../core/progress.js'
 import type { Sampling } from '../core/sampling.js'
 
 /** One choice of one request, as an engine sees it. */
@@ -26,6 +27,13 @@ export interface EngineInfo {
   vocabSize?: number
   /** The least time from the start of one step to the start of the next. */
   stepIntervalMs: number
+}
+
+/** How an engine speaks while it loads. */
+export interface EngineHooks {
+  /** May throw, to give the load up. */
+  onProgress?: (progress: Progress) => void
+  onLog?: (level: 'info' | 'warn', message: string) => void
 }
 
 /** Receives a step's tokens: `row` is the sequence's place in the batch, and rows come in rising order. */

@@ -18,9 +18,12 @@ export interface SchedulerSetup {
 
 const data: StageData<SchedulerSetup> = workerData
 
-await runStage<EngineInfo, SchedulerReport>(data, async (report) => {
+await runStage<EngineInfo, SchedulerReport>(data, async (report, tell) => {
   const { setup } = data
-  const engine = await createEngine(setup.engine)
+  const engine = await createEngine(setup.engine, {
+    onProgress: (progress) => tell({ type: 'progress', progress }),
+    onLog: (level, message) => tell({ type: 'log', level, message }),
+  })
   const scheduler = new Scheduler({
     engine,
     maxNumSeqs: setup.maxNumSeqs ?? engine.info.maxNumSeqs,

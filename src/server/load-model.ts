@@ -1,10 +1,11 @@
 import type { Logger } from 'pino'
 import { type Fault, faultOf, setupFailed } from '../core/errors.js'
+import type { Progress } from '../core/progress.js'
 import { labelOf, type RequestKey } from '../core/request-key.js'
 import type { ShutdownSignal } from '../core/shutdown-signal.js'
 import type { EngineSpec } from '../engines/create-engine.js'
 import type { EngineInfo } from '../engines/engine.js'
-import type { ModelFiles, ResolveOptions } from '../hub/model-files.js'
+import type { ModelFiles } from '../hub/model-files.js'
 import { resolveModel } from '../hub/resolve-model.js'
 import { Pipeline } from '../pipeline/pipeline.js'
 import { StageThreads } from '../pipeline/stage-threads.js'
@@ -21,7 +22,12 @@ export interface LoadedModel {
   engine: EngineInfo
 }
 
-export interface LoadContext extends Pick<ResolveOptions, 'onProgress' | 'signal'> {
+export interface LoadHooks {
+  onProgress?: (progress: Progress) => void
+  signal?: AbortSignal
+}
+
+export interface LoadContext extends LoadHooks {
   log: Logger
   shutdown: ShutdownSignal
   /** A thread died and could not be replaced. */
@@ -30,12 +36,13 @@ export interface LoadContext extends Pick<ResolveOptions, 'onProgress' | 'signal
 
 /** For a tokenizer whose files state no context length, behind an engine that has none either. */
 const UNSTATED_MODEL_LEN = 131_072
-/** A thread that is loading weights sees the signal only when it has finished. */
+/** A thread that is opening a session sees the signal only when it has finished. */
 const GIVE_UP_MS = 60_000
 
 function engineSpecOf(settings: Settings, files: ModelFiles, traits: ModelTraits): EngineSpec {
-  const { engine, device, quantization, maxModelLen, maxNumSeqs } = settings
-  if (engine === 'onnx') return { kind: 'onnx', files, device, quantization, maxModelLen, maxNumSeqs }
+  const { engine, device, quantization, maxModelLen, maxNumSeqs, threads, cacheDir } = settings
+  if (engine === 'onnx')
+    return { kind: 'onnx', files, device, quantization, maxModelLen, maxNumSeqs, threads, cacheDir }
   return {
     kind: 'echo',
     eosId: traits.eosIds[0],
@@ -56,7 +63,13 @@ function contextLengthOf({ maxModelLen: asked }: Settings, engine: EngineInfo, t
 export async function loadModel(settings: Settings, context: LoadContext): Promise<LoadedModel> {
   const { log, shutdown, signal, onProgress, onLost } = context
   const weights = settings.engine === 'onnx'
-  const files = await resolveModel(settings.model, { weights, revision: settings.revision, onProgress, signal })
+  const files = await resolveModel(settings.model, {
+    weights,
+    revision: settings.revision,
+    signal,
+    onProgress: ({ file, receivedBytes, totalBytes }) =>
+      onProgress?.({ label: `Downloading ${file}`, doneBytes: receivedBytes, totalBytes }),
+  })
   const codec = loadCodec(files)
   if (codec.fallbackReason) log.warn(`Tokenizing with the slower @huggingface/tokenizers: ${codec.fallbackReason}`)
   const traits = readModelTraits(files, codec)
@@ -70,6 +83,7 @@ export async function loadModel(settings: Settings, context: LoadContext): Promi
     {
       onSchedulerReport: (report) => pipeline?.takeSchedulerReport(report),
       onShardReport: (report) => pipeline?.takeShardReport(report),
+      onEngineNews: (news) => (news.type === 'log' ? log[news.level]('%s', news.message) : onProgress?.(news.progress)),
       onDeath(stage, error) {
         log.error({ err: error }, 'A thread died, and is being replaced')
         if (stage === 'scheduler') pipeline?.loseScheduler(faultOf(error))
@@ -82,6 +96,8 @@ export async function loadModel(settings: Settings, context: LoadContext): Promi
       },
     },
   )
+  const giveUp = (): void => shutdown.advanceTo('stopping')
+  signal?.addEventListener('abort', giveUp)
   try {
     const engine = await threads.start()
     signal?.throwIfAborted()
@@ -100,5 +116,7 @@ export async function loadModel(settings: Settings, context: LoadContext): Promi
   } catch (error) {
     await threads.stop(GIVE_UP_MS)
     throw error
+  } finally {
+    signal?.removeEventListener('abort', giveUp)
   }
 }

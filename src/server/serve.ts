@@ -4,12 +4,11 @@ import { pino } from 'pino'
 import { faultOf } from '../core/errors.js'
 import { flagOf } from '../core/settings-table.js'
 import { ShutdownSignal } from '../core/shutdown-signal.js'
-import type { ResolveOptions } from '../hub/model-files.js'
 import { listen, resolveHost } from '../transport/listen.js'
 import type { Exchange } from '../transport/transport.js'
 import { BrowserGuard } from './browser-guard.js'
 import { drain, SHUTTING_DOWN } from './drain.js'
-import { type LoadedModel, loadModel } from './load-model.js'
+import { type LoadedModel, type LoadHooks, loadModel } from './load-model.js'
 import { respondWithFault } from './responses.js'
 import { LOADING, route, type ServerState } from './routes.js'
 import type { Settings } from './settings.js'
@@ -42,10 +41,7 @@ const OVERSIZE_MESSAGE_BYTES = 8 * 2 ** 20
 const transportFor = ({ transport, drainDelay, allowedHosts }: Settings): Settings['transport'] =>
   transport === 'auto' && (drainDelay > 0 || allowedHosts !== undefined) ? 'node' : transport
 
-export async function startServer(
-  settings: Settings,
-  hooks: Pick<ResolveOptions, 'onProgress' | 'signal'> = {},
-): Promise<RunningServer> {
+export async function startServer(settings: Settings, hooks: LoadHooks = {}): Promise<RunningServer> {
   const log = pino({ level: settings.logLevel, base: null }, process.stderr)
   const shutdown = new ShutdownSignal()
   const { host, port } = settings

@@ -53,6 +53,16 @@ export const SERVE_SETTINGS = {
     default: 'auto',
     help: 'How the onnx engine holds the weights. auto is int8 on a CPU.',
   },
+  threads: {
+    kind: integer(1, 1024),
+    defaultText: 'the cores, at most 16',
+    help: 'Threads that the onnx engine computes on.',
+  },
+  cacheDir: {
+    kind: name('folder'),
+    defaultText: '~/.cache/tokenduct',
+    help: 'Where the onnx engine keeps converted weights.',
+  },
   maxNumSeqs: { kind: integer(1, MIB), defaultText: "the engine's", help: 'Sequences that run at once.' },
   tokenizerWorkers: {
     kind: integer(1, 256),

@@ -7,7 +7,8 @@ ALL := $(shell find native -name '*.cc')
 PORTABLE := $(filter-out native/binding/%,$(ALL))
 TOKENIZER := $(filter native/tokenizer/%,$(ALL))
 EGRESS := $(filter native/egress/%,$(ALL))
-ATTENTION := native/runtime/paged-attention.cc $(filter native/runtime/float-kernels-%,$(ALL))
+KERNELS := $(addprefix native/runtime/,paged-attention.cc projection.cc packed-matrix.cc quantize.cc) \
+  $(wildcard native/runtime/*-kernels-*.cc)
 objects = $(patsubst %.cc,$(OUT)/$1/%.o,$2)
 
 define compiler
@@ -33,7 +34,7 @@ $(OUT)/arm64/compare-kernels: $(call objects,arm64,test/native/compare-kernels.c
 $(OUT)/fuzz-%: $(OUT)/fuzz/test/native/fuzz/%.o $(call objects,fuzz,$(TOKENIZER) $(EGRESS))
 	@clang++ -fsanitize=fuzzer $(SANITIZERS) $^ -o $@
 
-$(OUT)/clang/threads: $(call objects,clang,$(wildcard test/native/threads/*.cc) $(TOKENIZER) $(EGRESS) $(ATTENTION))
+$(OUT)/clang/threads: $(call objects,clang,$(wildcard test/native/threads/*.cc) $(TOKENIZER) $(EGRESS) $(KERNELS))
 	@clang++ -fsanitize=thread $^ -o $@
 
 -include $(shell find $(OUT) -name '*.d' 2>/dev/null)

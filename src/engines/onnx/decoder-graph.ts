@@ -1,9 +1,8 @@
 import type { CachePlan } from './cache-plan.js'
-import type { Checkpoint } from './checkpoint.js'
-import { OnnxGraph } from './onnx-graph.js'
+import { ELEMENT_TYPES, type OnnxGraph } from './onnx-graph.js'
+import type { Operators } from './operators.js'
 import { ropeTables } from './rope.js'
-import type { WeightRecipe } from './runtime.js'
-import { type Quantization, Weights } from './weights.js'
+import type { Weights } from './weights.js'
 
 export interface ModelShape {
   layers: number
@@ -34,58 +33,74 @@ export interface AttentionOptions {
  * Hidden states are [tokens, width], with no batch axis. native/runtime/decoder.cc binds these names.
  */
 export class DecoderGraph {
-  readonly graph = new OnnxGraph()
+  readonly graph: OnnxGraph
   readonly weights: Weights
-  readonly ids = this.graph.input('ids', 'int32', ['tokens'])
-  readonly positions = this.graph.input('positions', 'int32', ['tokens'])
-  readonly #logitRows = this.graph.input('logit_rows', 'int32', ['rows'])
-  readonly #batchLayout = [
-    this.graph.input('cumulative_lengths', 'int32', ['sequences_and_end']),
-    this.graph.input('past_lengths', 'int32', ['sequences']),
-    this.graph.input('block_table', 'int32', ['sequences', 'table_width']),
-  ]
+  readonly operators: Operators
+  readonly ids: string
+  readonly positions: string
+  readonly #logitRows: string
+  readonly #batchLayout: string[]
+  readonly #longest: string
   readonly #shape: ModelShape
   readonly #cache: CachePlan
 
-  constructor(shape: ModelShape, cache: CachePlan, checkpoint: Checkpoint, quantization: Quantization) {
+  constructor(shape: ModelShape, cache: CachePlan, operators: Operators) {
+    const { graph, weights } = operators
+    this.graph = graph
+    this.weights = weights
+    this.operators = operators
+    this.ids = graph.input('ids', 'int32', ['tokens'])
+    this.positions = graph.input('positions', 'int32', ['tokens'])
+    this.#logitRows = graph.input('logit_rows', 'int32', ['rows'])
+    this.#batchLayout = [
+      graph.input('cumulative_lengths', 'int32', ['sequences_and_end']),
+      graph.input('past_lengths', 'int32', ['sequences']),
+      graph.input('block_table', 'int32', ['sequences', 'table_width']),
+    ]
+    this.#longest = graph.input('longest', 'int32', [2])
     this.#shape = shape
     this.#cache = cache
-    this.weights = new Weights(this.graph, checkpoint, quantization)
   }
 
   rope(frequencies: Float32Array): string[] {
     const { cos, sin } = ropeTables(frequencies, this.#cache.maxModelLen)
-    return [cos, sin].map((table) => this.graph.floats(table, [this.#cache.maxModelLen, frequencies.length]))
+    return [cos, sin].map((table) =>
+      this.graph.floats(table, this.weights.floatType, [this.#cache.maxModelLen, frequencies.length]),
+    )
   }
 
   /** `packedQkv` holds each token's queries, keys and values, end to end. */
   attend(layer: number, packedQkv: string, { scale, rope = [], window }: AttentionOptions): string {
     const { graph } = this
+    const { floatType } = this.weights
     const { heads, kvHeads, headSize } = this.#shape
     const cacheShape = [this.#cache.blocks, this.#cache.blockSize, kvHeads, headSize]
     const caches = [`key_cache.${layer}`, `value_cache.${layer}`].map((name) =>
-      graph.input(name, 'float32', cacheShape),
+      graph.input(name, floatType, cacheShape),
     )
-    const updated = caches.map((name) => graph.output(`${name}.updated`, 'float32', cacheShape))
-    const attended = graph.declare(graph.newName('attended'), 'float32', ['tokens', heads * headSize])
+    const updated = caches.map((name) => graph.output(`${name}.updated`, floatType, cacheShape))
+    const attended = graph.declare(graph.newName('attended'), floatType, ['tokens', heads * headSize])
     const inputs = [packedQkv, '', '', ...caches, ...this.#batchLayout, ...rope]
-    graph.node('tokenduct.PagedAttention', inputs, [attended, ...updated], {
+    const attributes = {
       num_heads: heads,
       kv_num_heads: kvHeads,
       scale: { float: scale },
       do_rotary: rope.length > 0 ? 1 : 0,
       local_window_size: window ?? -1,
-    })
+    }
+    this.operators.attend({ inputs, outputs: [attended, ...updated], attributes, longest: this.#longest })
     return attended
   }
 
-  /** Drops the tokens whose logits nobody needs, before the head spends its time on them. */
+  /** Drops the tokens whose logits nobody needs, before the last layer and the head spend their time on them. */
   wantedRows(hidden: string): string {
     return this.graph.apply('Gather', [hidden, this.#logitRows])
   }
 
-  finish(logits: string): { graph: Uint8Array; weights: WeightRecipe[] } {
-    this.graph.node('Identity', [logits], [this.graph.output('logits', 'float32', ['rows', this.#shape.vocabSize])])
-    return { graph: this.graph.encode(), weights: this.weights.recipes }
+  finish(logits: string): Uint8Array {
+    const output = this.graph.output('logits', 'float32', ['rows', this.#shape.vocabSize])
+    if (this.weights.floatType === 'float32') this.graph.node('Identity', [logits], [output])
+    else this.graph.node('Cast', [logits], [output], { to: ELEMENT_TYPES.float32 })
+    return this.graph.encode()
   }
 }

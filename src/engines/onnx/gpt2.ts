@@ -14,7 +14,7 @@ const schema = v.object({
 })
 
 function build(decoder: DecoderGraph, fields: v.InferOutput<typeof schema>): string {
-  const { graph, weights } = decoder
+  const { graph, weights, operators } = decoder
   const width = fields.n_embd
   const mlpWidth = fields.n_inner ?? 4 * width
   // The first checkpoints were saved from the model without its head, so their names lack the prefix.
@@ -26,28 +26,32 @@ function build(decoder: DecoderGraph, fields: v.InferOutput<typeof schema>): str
     return graph.apply('LayerNormalization', [input, ...parameters], { epsilon: { float: fields.layer_norm_epsilon } })
   }
 
-  function linear(input: string, columns: number, module: string, rows: number): string {
+  function linear(input: string, columns: number, module: string, rows: number, residual?: string): string {
     const matrix = weights.matrix([[`${root}${module}.weight`, rows]], columns, { transposed: true })
-    return weights.project(input, matrix, weights.vector([[`${root}${module}.bias`, rows]]))
+    return operators.project(input, { matrix, bias: weights.vector([[`${root}${module}.bias`, rows]]), residual })
   }
 
   // A few of GPT-2's last activations dwarf the rest, and would magnify a quantized head's rounding.
-  const table = (name: string, rows: number) => weights.matrix([[name, rows]], width, { exact: true })
+  const table = (name: string, rows: number) => weights.matrix([[name, rows]], width, { atWorst: 'none' })
 
   const embeddings = table(`${root}wte.weight`, fields.vocab_size)
   const places = table(`${root}wpe.weight`, fields.n_positions)
-  let hidden = graph.apply('Add', [weights.lookUp(decoder.ids, embeddings), weights.lookUp(decoder.positions, places)])
+  let hidden = graph.apply('Add', [
+    operators.lookUp(decoder.ids, embeddings),
+    operators.lookUp(decoder.positions, places),
+  ])
   for (let layer = 0; layer < fields.n_layer; layer++) {
     const module = `h.${layer}`
     const packed = linear(normalize(hidden, `${module}.ln_1`), width, `${module}.attn.c_attn`, 3 * width)
     const attended = decoder.attend(layer, packed, { scale: (width / fields.n_head) ** -0.5 })
-    hidden = graph.apply('Add', [hidden, linear(attended, width, `${module}.attn.c_proj`, width)])
+    const kept = (rows: string): string => (layer === fields.n_layer - 1 ? decoder.wantedRows(rows) : rows)
+    hidden = linear(kept(attended), width, `${module}.attn.c_proj`, width, kept(hidden))
     const widened = linear(normalize(hidden, `${module}.ln_2`), width, `${module}.mlp.c_fc`, mlpWidth)
     const activated = graph.apply('com.microsoft.FastGelu', [widened])
-    hidden = graph.apply('Add', [hidden, linear(activated, mlpWidth, `${module}.mlp.c_proj`, width)])
+    hidden = linear(activated, mlpWidth, `${module}.mlp.c_proj`, width, hidden)
   }
   const head = fields.tie_word_embeddings ? embeddings : table('lm_head.weight', fields.vocab_size)
-  return weights.project(normalize(decoder.wantedRows(hidden), 'ln_f'), head)
+  return operators.project(normalize(hidden, 'ln_f'), { matrix: head })
 }
 
 export function readGpt2(config: ModelConfig): Architecture {

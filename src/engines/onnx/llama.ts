@@ -1,8 +1,9 @@
 import * as v from 'valibot'
 import type { Architecture, DecoderGraph } from './decoder-graph.js'
 import { count, type ModelConfig, positive } from './model-config.js'
+import type { Linear, RmsNorm } from './operators.js'
 import { readRopeFrequencies } from './rope.js'
-import type { Stack } from './weights.js'
+import type { Matrix, Stack } from './weights.js'
 
 const schema = v.object({
   model_type: v.string(),
@@ -60,7 +61,7 @@ function readSettings(config: ModelConfig) {
 }
 
 function build(decoder: DecoderGraph, settings: ReturnType<typeof readSettings>): string {
-  const { graph, weights } = decoder
+  const { graph, weights, operators } = decoder
   const { width, mlpWidth, mlpBias, window } = settings
   const { layers, heads, kvHeads, headSize, vocabSize } = settings.shape
   const queryWidth = heads * headSize
@@ -68,18 +69,17 @@ function build(decoder: DecoderGraph, settings: ReturnType<typeof readSettings>)
   weights.checkpoint.refuse(`model.layers.${layers}.input_layernorm.weight`)
   const rope = decoder.rope(settings.frequencies)
 
-  function normalize(input: string, module: string, size = width): string {
-    const scale = weights.vector([[`${module}.weight`, size]])
-    return graph.apply('SimplifiedLayerNormalization', [input, scale], {
-      axis: -1,
-      epsilon: { float: settings.epsilon },
-    })
-  }
+  const normOf = (module: string, size = width): RmsNorm => ({
+    scale: weights.vector([[`${module}.weight`, size]]),
+    epsilon: settings.epsilon,
+  })
 
-  function linear(input: string, columns: number, modules: Stack, biased: boolean): string {
+  function linear(columns: number, modules: Stack, biased: boolean): Linear {
     const tensors = (kind: string): Stack => modules.map(([module, rows]) => [`${module}.${kind}`, rows])
-    const matrix = weights.matrix(tensors('weight'), columns)
-    return weights.project(input, matrix, biased ? weights.vector(tensors('bias')) : undefined)
+    return {
+      matrix: weights.matrix(tensors('weight'), columns),
+      bias: biased ? weights.vector(tensors('bias')) : undefined,
+    }
   }
 
   function normalizeHeads(packed: string, module: string): string {
@@ -87,41 +87,47 @@ function build(decoder: DecoderGraph, settings: ReturnType<typeof readSettings>)
     graph.node('Split', [packed, graph.integers([queryWidth, keyWidth, keyWidth])], [query, key, value], { axis: 1 })
     const byHead = (input: string, norm: string): string => {
       const split = graph.apply('Reshape', [input, graph.integers([0, -1, headSize])])
-      return graph.apply('Flatten', [normalize(split, `${module}.${norm}`, headSize)])
+      return graph.apply('Flatten', [operators.normalize(split, normOf(`${module}.${norm}`, headSize))])
     }
     return graph.apply('Concat', [byHead(query, 'q_norm'), byHead(key, 'k_norm'), value], { axis: 1 })
   }
 
   function attention(input: string, layer: number, module: string): string {
     const projections: Stack = [
-      [`${module}.q_proj`, queryWidth],
-      [`${module}.k_proj`, keyWidth],
-      [`${module}.v_proj`, keyWidth],
+      [`${module}.self_attn.q_proj`, queryWidth],
+      [`${module}.self_attn.k_proj`, keyWidth],
+      [`${module}.self_attn.v_proj`, keyWidth],
     ]
-    const projected = linear(input, width, projections, settings.qkvBias)
-    const packed = settings.normalizesHeads ? normalizeHeads(projected, module) : projected
+    const norm = normOf(`${module}.input_layernorm`)
+    const projected = operators.project(input, { norm, ...linear(width, projections, settings.qkvBias) })
+    const packed = settings.normalizesHeads ? normalizeHeads(projected, `${module}.self_attn`) : projected
     const attended = decoder.attend(layer, packed, { scale: headSize ** -0.5, rope, window })
-    return linear(attended, queryWidth, [[`${module}.o_proj`, width]], settings.outputBias)
+    const kept = (rows: string): string => (layer === layers - 1 ? decoder.wantedRows(rows) : rows)
+    const output = linear(queryWidth, [[`${module}.self_attn.o_proj`, width]], settings.outputBias)
+    return operators.project(kept(attended), { ...output, residual: kept(input) })
   }
 
   function mlp(input: string, module: string): string {
-    const gate = linear(input, width, [[`${module}.gate_proj`, mlpWidth]], mlpBias)
-    const up = linear(input, width, [[`${module}.up_proj`, mlpWidth]], mlpBias)
-    // x * sigmoid(alpha * x), which is SiLU when alpha is 1.
-    const opened = graph.apply('com.microsoft.QuickGelu', [gate], { alpha: { float: 1 } })
-    return linear(graph.apply('Mul', [opened, up]), mlpWidth, [[`${module}.down_proj`, width]], mlpBias)
+    const widened = operators.project(input, {
+      norm: normOf(`${module}.post_attention_layernorm`),
+      ...linear(width, [[`${module}.mlp.up_proj`, mlpWidth]], mlpBias),
+      gate: linear(width, [[`${module}.mlp.gate_proj`, mlpWidth]], mlpBias),
+    })
+    const narrowing = linear(mlpWidth, [[`${module}.mlp.down_proj`, width]], mlpBias)
+    return operators.project(widened, { ...narrowing, residual: input })
   }
 
-  const embeddings = weights.matrix([['model.embed_tokens.weight', vocabSize]], width)
-  let hidden = weights.lookUp(decoder.ids, embeddings)
+  // The head's rounding goes straight into the logits.
+  const table = (name: string): Matrix => weights.matrix([[name, vocabSize]], width, { atWorst: 'int8' })
+
+  const embeddings = table('model.embed_tokens.weight')
+  let hidden = operators.lookUp(decoder.ids, embeddings)
   for (let layer = 0; layer < layers; layer++) {
     const module = `model.layers.${layer}`
-    const attended = attention(normalize(hidden, `${module}.input_layernorm`), layer, `${module}.self_attn`)
-    hidden = graph.apply('Add', [hidden, attended])
-    hidden = graph.apply('Add', [hidden, mlp(normalize(hidden, `${module}.post_attention_layernorm`), `${module}.mlp`)])
+    hidden = mlp(attention(hidden, layer, module), module)
   }
-  const head = settings.tiedHead ? embeddings : weights.matrix([['lm_head.weight', vocabSize]], width)
-  return weights.project(normalize(decoder.wantedRows(hidden), 'model.norm'), head)
+  const head = settings.tiedHead ? embeddings : table('lm_head.weight')
+  return operators.project(hidden, { norm: normOf('model.norm'), matrix: head })
 }
 
 /** Llama, and the families that differ from it only in biases, norms or a window: Mistral, Qwen 2 and Qwen 3. */

@@ -1,32 +1,27 @@
 import { messageOf, setupFailed } from '../../core/errors.js'
 import type { ModelFiles } from '../../hub/model-files.js'
+import { portableOnly } from './addon.js'
 import { readArchitecture } from './architectures.js'
-import { type CachePlan, planCache } from './cache-plan.js'
+import { planCache } from './cache-plan.js'
 import { Checkpoint } from './checkpoint.js'
+import { CpuOperators } from './cpu-operators.js'
+import type { LoadedModel, LoadOptions } from './decoder.js'
 import { DecoderGraph } from './decoder-graph.js'
-import { usableCores, usableMemoryBytes } from './machine.js'
-import { type Decoder, loadRuntime } from './runtime.js'
-import type { Quantization } from './weights.js'
+import { threadCount, usableMemoryBytes } from './machine.js'
+import { OnnxGraph } from './onnx-graph.js'
+import { loadRuntime } from './runtime.js'
+import { withConvertedWeights } from './weight-cache.js'
+import { Weights } from './weights.js'
 
 const CACHE_SHARE_OF_MEMORY = 1 / 4
-/** A step is hundreds of short operators, and each waits for its slowest thread. */
-const MAX_THREADS = 16
 
-export interface LoadOptions {
-  quantization: Quantization
-  maxModelLen?: number | undefined
-  maxNumSeqs: number
-  cacheBytes?: number | undefined
-}
-
-export interface LoadedModel {
-  decoder: Decoder
-  cache: CachePlan
-  vocabSize: number
-}
-
+/** Builds a graph for a model in safetensors, and opens a session on it. */
 export function loadModel(files: ModelFiles, options: LoadOptions): LoadedModel {
   const runtime = loadRuntime()
+  if (options.device !== 'auto' && options.device !== 'cpu') {
+    throw setupFailed(`--device ${options.device} is not available: the onnx engine runs on \`cpu\`.`)
+  }
+  const quantization = options.quantization === 'auto' ? 'int8' : options.quantization
   if (files.config === undefined || files.weights.length === 0) {
     const missing = files.config === undefined ? 'config.json' : 'safetensors files'
     throw setupFailed(`${files.source} has no ${missing}. The onnx engine needs a model as \`transformers\` saves it.`)
@@ -39,19 +34,28 @@ export function loadModel(files: ModelFiles, options: LoadOptions): LoadedModel 
     maxModelLen: options.maxModelLen,
     budgetBytes: options.cacheBytes ?? usableMemoryBytes() * CACHE_SHARE_OF_MEMORY,
   })
-  const graph = new DecoderGraph(shape, cache, new Checkpoint(files.source, files.weights), options.quantization)
-  const model = graph.finish(build(graph))
+  const onnx = new OnnxGraph()
+  const weights = new Weights(onnx, new Checkpoint(files.source, files.weights), { processor: 'cpu', quantization })
+  const decoderGraph = new DecoderGraph(shape, cache, new CpuOperators(onnx, weights))
+  const graph = decoderGraph.finish(build(decoderGraph))
   try {
-    const decoder = new runtime.OnnxDecoder({
-      ...model,
-      ...shape,
-      maxPositions: cache.maxModelLen,
-      blocks: cache.blocks,
-      blockSize: cache.blockSize,
-      threads: Math.min(usableCores(), MAX_THREADS),
-      portableOnly: process.env.TOKENDUCT_SIMD === 'scalar',
-    })
-    return { decoder, cache, vocabSize: shape.vocabSize }
+    const decoder = withConvertedWeights(
+      weights.layout,
+      options,
+      (weightsFolder) =>
+        new runtime.OnnxDecoder({
+          graph,
+          weightsFolder,
+          device: 'cpu',
+          ...shape,
+          maxPositions: cache.maxModelLen,
+          blocks: cache.blocks,
+          blockSize: cache.blockSize,
+          threads: threadCount(options.threads),
+          portableOnly: portableOnly(),
+        }),
+    )
+    return { decoder, cache, vocabSize: shape.vocabSize, device: 'cpu', quantization }
   } catch (error) {
     throw setupFailed(`Cannot load ${files.source}: ${messageOf(error)}.`, error)
   }

@@ -25,3 +25,8 @@ export const usableCores = (cgroupRoot = '/sys/fs/cgroup'): number =>
 
 export const usableMemoryBytes = (): number =>
   Math.min(os.totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY)
+
+/** A step is hundreds of short operators, and each waits for its slowest thread. */
+const MAX_DEFAULT_THREADS = 16
+
+export const threadCount = (asked: number | undefined): number => asked ?? Math.min(usableCores(), MAX_DEFAULT_THREADS)

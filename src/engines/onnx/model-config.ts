@@ -43,7 +43,7 @@ export class ModelConfig {
     const known = supported.length === 0 ? '' : ` (it has ${supported.join(', ')})`
     return setupFailed(
       `${this.#file} sets ${name} to ${JSON.stringify(value)}, which the onnx engine does not implement${known}. ` +
-        'Choose another model.',
+        'Choose another model, or run this one in vLLM and front it with --engine vllm.',
     )
   }
 }

@@ -1,9 +1,10 @@
-import { invalidRequest, setupFailed } from '../../core/errors.js'
+import { invalidRequest } from '../../core/errors.js'
 import type { ModelFiles } from '../../hub/model-files.js'
-import type { EmitToken, Engine, EngineInfo, SequenceSpec } from '../engine.js'
+import type { EmitToken, Engine, EngineHooks, EngineInfo, SequenceSpec } from '../engine.js'
 import { BlockPool } from './block-pool.js'
-import { loadModel } from './load-model.js'
-import type { Decoder } from './runtime.js'
+import type { Decoder, ModelOptions } from './decoder.js'
+import { openModel } from './open-model.js'
+import { createSampler } from './sampler.js'
 import { Sequence } from './sequence.js'
 import { packBatch, planStep } from './step-plan.js'
 
@@ -11,14 +12,9 @@ const DEFAULT_MAX_NUM_SEQS = 64
 /** Larger chunks read a prompt little faster on a CPU, and every running stream stands still for a whole step. */
 const DEFAULT_PROMPT_TOKENS_PER_STEP = 128
 
-export interface OnnxEngineOptions {
+export interface OnnxEngineOptions extends ModelOptions {
   files: ModelFiles
-  device: 'auto' | 'cpu' | 'webgpu' | 'cuda'
-  quantization: 'auto' | 'none' | 'int8' | 'int4'
-  maxModelLen?: number | undefined
   maxNumSeqs?: number | undefined
-  /** The most memory that the KV cache may take. */
-  cacheBytes?: number | undefined
   /** The most prompt tokens that one step reads, beside one token for each decoding sequence. */
   promptTokensPerStep?: number | undefined
 }
@@ -28,22 +24,21 @@ class OnnxEngine implements Engine<Sequence> {
   readonly #decoder: Decoder
   readonly #pool: BlockPool
   readonly #promptTokensPerStep: number
+  readonly #sampler = createSampler()
+  #logits = new Float32Array()
 
-  constructor(options: OnnxEngineOptions) {
-    const { device, maxNumSeqs = DEFAULT_MAX_NUM_SEQS } = options
-    const quantization = options.quantization === 'auto' ? 'int8' : options.quantization
-    if (device !== 'auto' && device !== 'cpu') {
-      throw setupFailed(`--device ${device} is not available: the onnx engine runs on \`cpu\`.`)
-    }
-    if (quantization !== 'int8' && quantization !== 'none') {
-      throw setupFailed(`--quantization ${quantization} is not available: the onnx engine has \`int8\` and \`none\`.`)
-    }
-    const { decoder, cache, vocabSize } = loadModel(options.files, { ...options, quantization, maxNumSeqs })
+  constructor(options: OnnxEngineOptions, hooks: EngineHooks) {
+    const { maxNumSeqs = DEFAULT_MAX_NUM_SEQS } = options
+    const { decoder, cache, vocabSize, device, quantization } = openModel(options.files, {
+      ...options,
+      ...hooks,
+      maxNumSeqs,
+    })
     this.#decoder = decoder
     this.#pool = new BlockPool(cache.blocks, cache.blockSize)
     this.#promptTokensPerStep = options.promptTokensPerStep ?? DEFAULT_PROMPT_TOKENS_PER_STEP
     this.info = {
-      device: 'cpu',
+      device,
       quantization,
       maxNumSeqs,
       maxModelLen: cache.maxModelLen,
@@ -70,14 +65,19 @@ class OnnxEngine implements Engine<Sequence> {
   step(batch: readonly Sequence[], emit: EmitToken): void {
     const chunks = planStep(this.#pool.seat(batch), this.#promptTokensPerStep)
     if (chunks.length === 0) return
-    this.#decoder.forward(packBatch(chunks))
+    const { vocabSize } = this.info
+    const packed = packBatch(chunks)
+    const logitCount = packed.logitRows.length * vocabSize
+    if (this.#logits.length < logitCount) this.#logits = new Float32Array(logitCount)
+    this.#decoder.forward(packed, this.#logits)
 
     let row = 0
-    let logitRow = 0
+    let logitsAt = 0
     for (const { sequence, count } of chunks) {
       sequence.computed += count
       if (sequence.pending > 0) continue
-      const id = this.#decoder.sample(logitRow++, sequence.nextDraw())
+      const id = this.#sampler.sample(this.#logits.subarray(logitsAt, logitsAt + vocabSize), sequence.nextDraw())
+      logitsAt += vocabSize
       sequence.tokens.push(id)
       row = batch.indexOf(sequence, row)
       emit(row, id)
@@ -93,5 +93,6 @@ class OnnxEngine implements Engine<Sequence> {
   }
 }
 
-/** Runs a safetensors model on ONNX Runtime. It blocks until the model is loaded. */
-export const createOnnxEngine = (options: OnnxEngineOptions): Engine => new OnnxEngine(options)
+/** Runs a model on ONNX Runtime. It blocks until the model is loaded. */
+export const createOnnxEngine = (options: OnnxEngineOptions, hooks: EngineHooks = {}): Engine =>
+  new OnnxEngine(options, hooks)

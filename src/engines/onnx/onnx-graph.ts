@@ -1,7 +1,8 @@
 import { bytesField, type Encoded, floatField, integerField, messageField, stringField } from './protobuf.js'
+import { toFloat16 } from './weight-converter.js'
 
 // The numbers in this file are those of onnx.proto.
-const ELEMENT_TYPES = { float32: 1, uint8: 2, int32: 6, int64: 7 } as const
+export const ELEMENT_TYPES = { float32: 1, uint8: 2, int32: 6, int64: 7, float16: 10 } as const
 const IR_VERSION = 10
 const OPSETS = { '': 21, 'com.microsoft': 1, tokenduct: 1 }
 const MODEL = { irVersion: 1, graph: 7, opset: 8 }
@@ -22,6 +23,8 @@ const DIMENSION = { extent: 1, name: 2 }
 export type ElementType = keyof typeof ELEMENT_TYPES
 /** A name stands for an extent that changes from run to run. */
 export type Shape = readonly (number | string)[]
+/** A file's name, and bytes within it. */
+export type ExternalPlace = { location: string; offset: number; length: number }
 /** A bare number is an integer. */
 export type Attributes = Record<string, number | { float: number }>
 
@@ -51,8 +54,9 @@ export class OnnxGraph {
     return this.#describe(GRAPH.valueInfo, name, type, shape)
   }
 
-  floats(values: Float32Array, shape: readonly number[]): string {
-    return this.#initializer(this.newName('floats'), 'float32', shape, bytesField(TENSOR.data, values))
+  floats(values: Float32Array, type: 'float32' | 'float16', shape: readonly number[]): string {
+    const data = type === 'float32' ? values : toFloat16(values)
+    return this.#initializer(this.newName('floats'), type, shape, bytesField(TENSOR.data, data))
   }
 
   integers(values: readonly number[]): string {
@@ -60,11 +64,12 @@ export class OnnxGraph {
     return this.#initializer(this.newName('integers'), 'int64', [values.length], data)
   }
 
-  /** A constant whose data is handed to the session apart from the graph, which cannot pass 2 GB. */
-  external(name: string, type: ElementType, shape: readonly number[]): string {
-    const entry = [stringField(ENTRY.key, 'location'), stringField(ENTRY.value, 'weights')]
-    const data = [...messageField(TENSOR.externalData, ...entry), ...integerField(TENSOR.location, EXTERNAL_LOCATION)]
-    return this.#initializer(name, type, shape, data)
+  /** A constant whose data is in a file apart from the graph, which cannot pass 2 GB. */
+  external(name: string, type: ElementType, shape: readonly number[], place: ExternalPlace): string {
+    const entries = Object.entries(place).flatMap(([key, value]) =>
+      messageField(TENSOR.externalData, stringField(ENTRY.key, key), stringField(ENTRY.value, String(value))),
+    )
+    return this.#initializer(name, type, shape, [...entries, ...integerField(TENSOR.location, EXTERNAL_LOCATION)])
   }
 
   /** `operator` may start with a domain and a dot. An empty name leaves out an optional input. */

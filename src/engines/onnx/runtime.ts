@@ -1,33 +1,16 @@
 import fs from 'node:fs'
 import { createRequire } from 'node:module'
 import path from 'node:path'
-import { loadAddon } from '../../core/addon.js'
 import { messageOf, setupFailed } from '../../core/errors.js'
-import type { Sampling } from '../../core/sampling.js'
+import { requireAddon } from './addon.js'
+import type { Decoder, Device } from './decoder.js'
 
 // These types mirror native/binding/runtime.cc; the headers in native/runtime explain their fields.
 
-export interface WeightPart {
-  name: string
-  file: string
-  offset: number
-  dtype: string
-  rows: number
-  transposed: boolean
-}
-
-export interface WeightRecipe {
-  name: string
-  shape: number[]
-  columns: number
-  parts: WeightPart[]
-  blockSize: number
-  scalesName: string
-}
-
 export interface DecoderOptions {
   graph: Uint8Array
-  weights: WeightRecipe[]
+  weightsFolder: string
+  device: Device
   layers: number
   kvHeads: number
   headSize: number
@@ -39,31 +22,9 @@ export interface DecoderOptions {
   portableOnly: boolean
 }
 
-export interface RaggedBatch {
-  ids: Int32Array
-  cumulativeLengths: Int32Array
-  pastLengths: Int32Array
-  blockTable: Int32Array
-  logitRows: Int32Array
-}
-
-export interface Draw extends Sampling {
-  index: number
-  banned: Uint32Array
-}
-
-/** A model and its KV cache. A `row` is an index into the last batch's `logitRows`. */
-export interface Decoder {
-  forward(batch: RaggedBatch): void
-  logits(row: number): Float32Array
-  sample(row: number, draw: Draw): number
-  close(): void
-}
-
 export interface Runtime {
   loadOnnxRuntime(library: string): void
   OnnxDecoder: new (options: DecoderOptions) => Decoder
-  sampleLogits(logits: Float32Array, draw: Draw, portableOnly: boolean): number
 }
 
 const LIBRARY_OF_PLATFORM: Partial<Record<NodeJS.Platform, string>> = {
@@ -98,8 +59,7 @@ export function findLibrary(importer: string = import.meta.url): string {
 }
 
 export function loadRuntime(): Runtime {
-  const { addon, problem } = loadAddon<Runtime>()
-  if (addon === undefined) throw setupFailed(`The onnx engine needs the native addon, but ${problem}.`)
+  const addon = requireAddon<Runtime>()
   const library = findLibrary()
   try {
     addon.loadOnnxRuntime(library)

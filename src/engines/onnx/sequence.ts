@@ -1,5 +1,5 @@
 import type { SequenceSpec } from '../engine.js'
-import type { Draw } from './runtime.js'
+import type { Draw } from './sampler.js'
 
 const NOTHING_BANNED = new Uint32Array()
 

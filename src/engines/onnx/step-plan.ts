@@ -1,4 +1,4 @@
-import type { RaggedBatch } from './runtime.js'
+import type { RaggedBatch } from './decoder.js'
 import type { Sequence } from './sequence.js'
 
 /** The next `count` pending tokens of a sequence. */

@@ -1,100 +1,90 @@
 import type { Checkpoint } from './checkpoint.js'
-import type { OnnxGraph } from './onnx-graph.js'
-import type { WeightPart, WeightRecipe } from './runtime.js'
+import type { Quantization } from './decoder.js'
+import type { ElementType, OnnxGraph } from './onnx-graph.js'
+import { type Extent, WeightLayout, type WeightPart } from './weight-converter.js'
+import { WEIGHTS_FILE } from './weight-entry.js'
 
-export type Quantization = 'none' | 'int8'
+/** Columns that share a scale in the `blocks` format. */
+export const BLOCK_COLUMNS = 32
 
-/** Columns that share a scale. */
-const QUANTIZATION_BLOCK = 32
-/** Makes MatMulNBits quantize its input too, row by row, and multiply integers. Without it, 8 bits are very slow. */
-const INT8_ACCURACY_LEVEL = 4
+export interface WeightStorage {
+  /** A CPU computes in fp32 and reads quantized matrices as `packed`; a GPU computes in fp16 and reads `blocks`. */
+  processor: 'cpu' | 'gpu'
+  quantization: Quantization
+}
 
 /** A constant of [rows, columns] in the graph. */
-export interface Matrix {
-  values: string
-  /** Present when the values are quantized. */
-  scales: string | undefined
-  rows: number
-  columns: number
+export type Matrix = { values: string; rows: number; columns: number } & (
+  | { format: 'floats' }
+  /** Bytes for our own operators, scales included. */
+  | { format: 'packed'; bits: number }
+  /** As MatMulNBits takes it: `values` is [rows, blocks, bytes], and `scales` is [rows, blocks]. */
+  | { format: 'blocks'; bits: number; scales: string }
+)
+
+export interface MatrixOptions {
+  /** The tensors are stored as [columns, rows]. */
+  transposed?: boolean
+  /** The coarsest form that this matrix bears. */
+  atWorst?: Quantization
 }
 
 /** Tensors to be stacked in order: each one's name and number of rows. */
 export type Stack = readonly (readonly [name: string, rows: number])[]
 
-/** Puts a checkpoint's tensors in a graph, and holds the operators that depend on how they are stored. */
-export class Weights {
-  /** What the native side must load for the graph. */
-  readonly recipes: WeightRecipe[] = []
-  readonly checkpoint: Checkpoint
-  readonly #graph: OnnxGraph
-  readonly #quantization: Quantization
+const BITS = { none: 32, int8: 8, int4: 4 }
 
-  constructor(graph: OnnxGraph, checkpoint: Checkpoint, quantization: Quantization) {
+/** Puts a checkpoint's tensors in a graph, as references to the file that they will be converted into. */
+export class Weights {
+  readonly layout = new WeightLayout()
+  readonly checkpoint: Checkpoint
+  /** The type of activations, and of every weight that is not quantized. */
+  readonly floatType: 'float32' | 'float16'
+  readonly #graph: OnnxGraph
+  readonly #storage: WeightStorage
+
+  constructor(graph: OnnxGraph, checkpoint: Checkpoint, storage: WeightStorage) {
     this.#graph = graph
     this.checkpoint = checkpoint
-    this.#quantization = quantization
+    this.#storage = storage
+    this.floatType = storage.processor === 'cpu' ? 'float32' : 'float16'
   }
 
-  /** Always fp32. */
+  /** Never quantized. */
   vector(stack: Stack): string {
     const parts = stack.map(([name, rows]) => ({ ...this.checkpoint.tensor(name, [rows]), rows, transposed: false }))
-    return this.#add(parts, 1, [totalRows(stack)]).name
+    const { rows, values } = this.layout.place({ format: this.floatType, bits: 0, columns: 1, parts })
+    return this.#declare(parts, this.floatType, [rows], values)
   }
 
-  /** A `transposed` tensor is stored as [columns, rows]. An `exact` one is never quantized. */
-  matrix(stack: Stack, columns: number, { transposed = false, exact = false } = {}): Matrix {
+  matrix(stack: Stack, columns: number, { transposed = false, atWorst = 'int4' }: MatrixOptions = {}): Matrix {
     const parts = stack.map(([name, rows]) => ({
       ...this.checkpoint.tensor(name, transposed ? [columns, rows] : [rows, columns]),
       rows,
       transposed,
     }))
-    const rows = totalRows(stack)
-    if (exact || this.#quantization === 'none') {
-      return { values: this.#add(parts, columns, [rows, columns]).name, scales: undefined, rows, columns }
+    const bits = Math.max(BITS[this.#storage.quantization], BITS[atWorst])
+    if (bits === BITS.none) {
+      const { rows, values } = this.layout.place({ format: this.floatType, bits: 0, columns, parts })
+      return { format: 'floats', values: this.#declare(parts, this.floatType, [rows, columns], values), rows, columns }
     }
-    const blocks = Math.ceil(columns / QUANTIZATION_BLOCK)
-    const { name, scalesName } = this.#add(parts, columns, [rows, blocks, QUANTIZATION_BLOCK], QUANTIZATION_BLOCK)
-    return { values: name, scales: this.#graph.external(scalesName, 'float32', [rows, blocks]), rows, columns }
+    const format = this.#storage.processor === 'cpu' ? 'packed' : 'blocks'
+    const { rows, values, scales } = this.layout.place({ format, bits, columns, parts })
+    if (format === 'packed') {
+      return { format, bits, values: this.#declare(parts, 'uint8', [values.length], values), rows, columns }
+    }
+    const blocks = Math.ceil(columns / BLOCK_COLUMNS)
+    return {
+      format,
+      bits,
+      values: this.#declare(parts, 'uint8', [rows, blocks, (BLOCK_COLUMNS * bits) / 8], values),
+      scales: this.#declare(parts, this.floatType, [rows, blocks], scales),
+      rows,
+      columns,
+    }
   }
 
-  /** input × matrixᵀ + bias */
-  project(input: string, { values, scales, rows, columns }: Matrix, bias?: string): string {
-    const graph = this.#graph
-    const product =
-      scales === undefined
-        ? graph.apply('Gemm', [input, values], { transB: 1 })
-        : graph.apply('com.microsoft.MatMulNBits', [input, values, scales], {
-            K: columns,
-            N: rows,
-            bits: 8,
-            block_size: QUANTIZATION_BLOCK,
-            accuracy_level: INT8_ACCURACY_LEVEL,
-          })
-    return bias === undefined ? product : graph.apply('Add', [product, bias])
-  }
-
-  /** The matrix's rows at `indices`. */
-  lookUp(indices: string, { values, scales, columns }: Matrix): string {
-    const graph = this.#graph
-    if (scales === undefined) return graph.apply('Gather', [values, indices])
-    const blockScales = graph.apply('Unsqueeze', [scales, graph.integers([2])])
-    const blocks = graph.apply('com.microsoft.GatherBlockQuantized', [values, indices, blockScales], {
-      bits: 8,
-      block_size: QUANTIZATION_BLOCK,
-      gather_axis: 0,
-      quantize_axis: 2,
-    })
-    const padded = graph.apply('Flatten', [blocks])
-    return graph.apply('Slice', [padded, graph.integers([0]), graph.integers([columns]), graph.integers([1])])
-  }
-
-  #add(parts: WeightPart[], columns: number, shape: number[], blockSize = 0): WeightRecipe {
-    const name = this.#graph.newName(parts[0]!.name)
-    this.#graph.external(name, blockSize === 0 ? 'float32' : 'uint8', shape)
-    const recipe = { name, shape, columns, parts, blockSize, scalesName: `${name}.scales` }
-    this.recipes.push(recipe)
-    return recipe
+  #declare(parts: WeightPart[], type: ElementType, shape: number[], extent: Extent): string {
+    return this.#graph.external(this.#graph.newName(parts[0]!.name), type, shape, { location: WEIGHTS_FILE, ...extent })
   }
 }
-
-const totalRows = (stack: Stack): number => stack.reduce((sum, [, rows]) => sum + rows, 0)

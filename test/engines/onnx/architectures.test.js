@@ -1,12 +1,15 @@
-import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest'
-import { loadModel } from '../../../dist/engines/onnx/load-model.js'
-import { casesOf, copyOf, editSafetensors, generate, openEngine, outputsOf, readJson, tinyModel } from './support.js'
-
-function openDecoder(files, quantization = 'none') {
-  const { decoder } = loadModel(files, { quantization, maxNumSeqs: 1 })
-  onTestFinished(() => decoder.close())
-  return decoder
-}
+import { afterEach, describe, expect, test, vi } from 'vitest'
+import {
+  casesOf,
+  copyOf,
+  editSafetensors,
+  generate,
+  openDecoder,
+  openEngine,
+  outputsOf,
+  readJson,
+  tinyModel,
+} from './support.js'
 
 const batchOf = (prompt) => ({
   ids: Int32Array.from(prompt),
@@ -17,10 +20,11 @@ const batchOf = (prompt) => ({
 })
 
 /** The largest distance from the logits of `transformers`, as a share of the largest logit. */
-function worstError(decoder, cases) {
+function worstError({ decoder, vocabSize }, cases) {
   const errors = cases.map(({ prompt, logits }) => {
-    decoder.forward(batchOf(prompt))
-    const distances = decoder.logits(0).map((logit, id) => Math.abs(logit - logits[id]))
+    const ours = new Float32Array(vocabSize)
+    decoder.forward(batchOf(prompt), ours)
+    const distances = ours.map((logit, id) => Math.abs(logit - logits[id]))
     return Math.max(...distances) / Math.max(...logits.map(Math.abs))
   })
   return Math.max(...errors)
@@ -38,7 +42,7 @@ describe.each(['llama3', 'llama-biased', 'mistral', 'qwen2', 'qwen3', 'gpt2'])('
   })
 
   test('is rounded, and no more, by int8', () => {
-    const error = worstError(openDecoder(tinyModel(name), 'int8'), cases)
+    const error = worstError(openDecoder(tinyModel(name), { quantization: 'int8' }), cases)
     expect(error).toBeGreaterThan(1e-4)
     expect(error).toBeLessThan(0.08)
   })
@@ -75,11 +79,11 @@ test.each([
   [{ ids: Int32Array.of(1, 101) }, 'outside the vocabulary'],
   [{ blockTable: Int32Array.of(-1) }, 'outside the cache'],
   [{ logitRows: Int32Array.of(2) }, 'outside the batch'],
+  [{ logitRows: Int32Array.of(0, 1) }, 'no room'],
   [{ pastLengths: Int32Array.of(47) }, 'outgrows its blocks'],
   [{ cumulativeLengths: Int32Array.of(0, 3) }, 'do not cover the ids'],
   [{ pastLengths: Int32Array.of() }, 'number of sequences'],
 ])('the decoder refuses a batch that would reach outside its memory (%#)', (fields, message) => {
-  const decoder = openDecoder(tinyModel('llama3'))
-  expect(() => decoder.forward({ ...batchOf([1, 2]), ...fields })).toThrow(message)
-  expect(() => decoder.logits(0)).toThrow('no such row')
+  const { decoder, vocabSize } = openDecoder(tinyModel('llama3'))
+  expect(() => decoder.forward({ ...batchOf([1, 2]), ...fields }, new Float32Array(vocabSize))).toThrow(message)
 })

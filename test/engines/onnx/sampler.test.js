@@ -1,8 +1,6 @@
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
-import { loadRuntime } from '../../../dist/engines/onnx/runtime.js'
-
-const runtime = loadRuntime()
+import { createSampler } from '../../../dist/engines/onnx/sampler.js'
 
 /** The chance of each id by the textbook's way: sort, cut by count, cut by mass. */
 function chancesOf(logits, { temperature = 1, topK = 0, topP = 1 }) {
@@ -23,9 +21,10 @@ describe.each([
   ['the fastest', false],
   ['the portable', true],
 ])('with %s kernels', (_, portableOnly) => {
+  const sampler = createSampler(portableOnly)
   function sample(logits, { banned = [], ...fields } = {}) {
     const draw = { temperature: 1, topK: 0, topP: 1, seed: 0n, index: 0, banned: Uint32Array.from(banned), ...fields }
-    return runtime.sampleLogits(Float32Array.from(logits), draw, portableOnly)
+    return sampler.sample(Float32Array.from(logits), draw)
   }
   const draws = (count, logits, fields) =>
     Array.from({ length: count }, (_, index) => sample(logits, { ...fields, index }))

@@ -26,13 +26,12 @@ test('auto is int8 on the CPU', () => {
 test.each([
   [{ device: 'cuda' }, /--device cuda is not available.*cpu/],
   [{ device: 'webgpu' }, /--device webgpu is not available.*cpu/],
-  [{ quantization: 'int4' }, /int4 is not available.*int8.*none/],
   [{ maxModelLen: 129 }, /--max-model-len is 129, but the model has 128 positions/],
   [{ maxModelLen: 100, cacheBytes: 32 * 1024 }, /KV cache.*Set it to 64 or less/],
 ])('the setting %o is refused', (options, pattern) => expectRefusal(tinyModel('qwen2'), pattern, options))
 
 test.each([
-  ['qwen2', { model_type: 'mamba' }, /model_type to "mamba".*llama.*another model/],
+  ['qwen2', { model_type: 'mamba' }, /model_type to "mamba".*llama.*--engine vllm/],
   ['qwen2', { architectures: ['Qwen2ForSequenceClassification'] }, /Qwen2ForSequenceClassification/],
   ['qwen2', { quantization_config: { quant_method: 'awq' } }, /quantization_config/],
   ['qwen2', { hidden_act: 'gelu' }, /hidden_act to "gelu"/],
@@ -44,7 +43,7 @@ test.each([
   ['qwen2', { partial_rotary_factor: 0.5 }, /partial_rotary_factor/],
   ['qwen2', { hidden_size: undefined }, /not valid: hidden_size/],
   ['qwen2', { num_key_value_heads: 3 }, /multiple of num_key_value_heads/],
-  ['qwen2', { intermediate_size: 48 }, /gate_proj.weight.*\[40, 32\].*implies \[48, 32\]/],
+  ['qwen2', { intermediate_size: 48 }, /up_proj.weight.*\[40, 32\].*implies \[48, 32\]/],
   ['qwen2', { num_hidden_layers: 3 }, /no tensor model.layers.2/],
   ['qwen2', { num_hidden_layers: 1 }, /model.layers.1.*config.json/],
   ['qwen2', { tie_word_embeddings: false }, /no tensor lm_head.weight/],

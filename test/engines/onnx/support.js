@@ -2,11 +2,16 @@ import fs from 'node:fs'
 import os from 'node:os'
 import path from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { onTestFinished } from 'vitest'
+import { afterAll, onTestFinished } from 'vitest'
 import { createOnnxEngine } from '../../../dist/engines/onnx/onnx-engine.js'
+import { openModel } from '../../../dist/engines/onnx/open-model.js'
 
 export const FIXTURES = fileURLToPath(new URL('../../fixtures/onnx', import.meta.url))
 export const GREEDY = { temperature: 0, topK: 0, topP: 1, seed: 0n }
+
+/** Keeps the tests' converted weights out of the user's cache. */
+export const CACHE_DIR = fs.mkdtempSync(path.join(os.tmpdir(), 'tokenduct-converted-'))
+afterAll(() => fs.rmSync(CACHE_DIR, { recursive: true }))
 
 export const readJson = (file) => JSON.parse(fs.readFileSync(file, 'utf8'))
 
@@ -51,9 +56,21 @@ export function editSafetensors(file, edit) {
 
 /** An fp32 engine, unless told otherwise, that is closed when the test ends. */
 export function openEngine(files, options = {}) {
-  const engine = createOnnxEngine({ files, device: 'cpu', quantization: 'none', ...options })
+  const engine = createOnnxEngine({ files, device: 'cpu', quantization: 'none', cacheDir: CACHE_DIR, ...options })
   onTestFinished(() => engine.close())
   return engine
+}
+
+export function openDecoder(files, options = {}) {
+  const model = openModel(files, {
+    device: 'cpu',
+    quantization: 'none',
+    maxNumSeqs: 1,
+    cacheDir: CACHE_DIR,
+    ...options,
+  })
+  onTestFinished(() => model.decoder.close())
+  return model
 }
 
 export function specOf({ prompt, output = [], ...fields }) {

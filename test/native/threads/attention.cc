@@ -1,6 +1,7 @@
 #include <random>
 
 #include "require.h"
+#include "runtime/kernels.h"
 #include "runtime/paged-attention.h"
 #include "threads/threads.h"
 
@@ -41,9 +42,11 @@ void Check(const AttentionShape& shape, const FloatKernels& kernels) {
                                  .output = output.data()};
   const PagedAttention attention(shape, tensors, kernels);
   // Neighbouring tasks go to different threads, which is the split most likely to overlap.
-  OnThreads([&](size_t thread) {
-    for (size_t task = thread; task < attention.TaskCount(); task += kThreads) attention.RunTask(task);
-  });
+  for (const auto phase : {&PagedAttention::StoreTask, &PagedAttention::RunTask}) {
+    OnThreads([&](size_t thread) {
+      for (size_t task = thread; task < attention.TaskCount(); task += kThreads) (attention.*phase)(task);
+    });
+  }
   const std::vector<float> split = output;
   for (size_t task = 0; task < attention.TaskCount(); ++task) attention.RunTask(task);
   Require(output == split, "attention does not depend on how its tasks are split");
@@ -55,7 +58,7 @@ void CheckAttention() {
   for (const bool portable_only : {false, true}) {
     for (const size_t window : {0, 5}) {
       Check({.heads = 6, .kv_heads = 2, .head_size = 20, .block_size = 8, .window = window, .scale = 0.25f},
-            ChooseKernels(portable_only));
+            ChooseKernels(portable_only).floats);
     }
   }
 }

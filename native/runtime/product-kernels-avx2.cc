@@ -1,0 +1,122 @@
+#include "runtime/avx2.h"
+#include "runtime/product-kernels.h"
+
+#ifdef TOKENDUCT_AVX2
+
+namespace tokenduct::runtime {
+namespace {
+
+// Far enough ahead to hide the memory's latency, and across the page ends at which the processor's own guess stops.
+constexpr size_t kPrefetchBytes = 2048;
+constexpr size_t kMostRows = 4;
+
+// The first rows to meet a block widen its weights. They keep them for later rows, if there are any.
+enum class Weights { kWiden, kWidenAndKeep, kKept };
+
+template <int kBits>
+struct Block {
+  const uint8_t* bytes;
+  __m256 scales[2];
+  // For each pair of columns, the tile's two halves.
+  __m256i kept[BlockColumns(kBits) / 2][2];
+};
+
+template <int kBits>
+TOKENDUCT_AVX2_INLINE __m256i WidenPair(const uint8_t* cells, size_t pair) {
+  const __m256i packed = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(cells));
+  const int above = 16 - kBits * static_cast<int>(pair + 1);
+  return _mm256_srai_epi16(above == 0 ? packed : _mm256_slli_epi16(packed, above), 16 - kBits);
+}
+
+// The floating-point form is a bare load on every processor, where the integer one takes an ALU slot on some.
+TOKENDUCT_AVX2_INLINE __m256i Everywhere(const int16_t* pair) {
+  return _mm256_castps_si256(_mm256_broadcast_ss(reinterpret_cast<const float*>(pair)));
+}
+
+template <int kBits, size_t kRows, Weights kWeights>
+TOKENDUCT_AVX2_INLINE void AddBlock(Block<kBits>& block, const int16_t* levels, float* sums) {
+  constexpr size_t kGroups = BlockGroups(kBits);
+  constexpr size_t kPairs = CellColumns(kBits) / 2;
+  const uint8_t* const groups = block.bytes + kPackedScaleBytes;
+  __m256i totals[kRows][2] = {};
+#pragma GCC unroll 16
+  for (size_t group = 0; group < kGroups; ++group) {
+    const uint8_t* cells = groups + group * kPackedGroupBytes;
+    if (kWeights != Weights::kKept) __builtin_prefetch(cells + kPrefetchBytes);
+#pragma GCC unroll 4
+    for (size_t pair = group * kPairs; pair < (group + 1) * kPairs; ++pair) {
+      __m256i weights[2];
+#pragma GCC unroll 2
+      for (size_t half = 0; half < 2; ++half) {
+        weights[half] = kWeights == Weights::kKept ? block.kept[pair][half]
+                                                   : WidenPair<kBits>(cells + half * sizeof(__m256i), pair % kPairs);
+        if (kWeights == Weights::kWidenAndKeep) block.kept[pair][half] = weights[half];
+      }
+#pragma GCC unroll 8
+      for (size_t row = 0; row < kRows; ++row) {
+        const __m256i two = Everywhere(levels + row * BlockColumns(kBits) + 2 * pair);
+#pragma GCC unroll 2
+        for (size_t half = 0; half < 2; ++half) {
+          totals[row][half] = _mm256_add_epi32(totals[row][half], _mm256_madd_epi16(weights[half], two));
+          // Compilers would otherwise put off the additions, and run out of registers for the products.
+          asm volatile("" : "+x"(totals[row][half]));
+        }
+      }
+    }
+  }
+#pragma GCC unroll 8
+  for (size_t row = 0; row < kRows; ++row) {
+#pragma GCC unroll 2
+    for (size_t half = 0; half < 2; ++half) {
+      float* sum = sums + row * kPackedTileRows + half * kAvx2Lanes;
+      const __m256 total = _mm256_cvtepi32_ps(totals[row][half]);
+      _mm256_storeu_ps(sum, _mm256_fmadd_ps(total, block.scales[half], _mm256_loadu_ps(sum)));
+    }
+  }
+}
+
+template <int kBits, Weights kWeights, size_t kRows = kMostRows>
+TOKENDUCT_AVX2_INLINE void AddBlockToFew(size_t rows, Block<kBits>& block, const int16_t* levels, float* sums) {
+  if (rows == kRows) return AddBlock<kBits, kRows, kWeights>(block, levels, sums);
+  if constexpr (kRows > 1) AddBlockToFew<kBits, kWeights, kRows - 1>(rows, block, levels, sums);
+}
+
+template <int kBits>
+TOKENDUCT_AVX2 void Multiply(const TileProduct& product) {
+  auto [tile, blocks, levels, rows, sums] = product;
+  Block<kBits> block;
+  for (size_t index = 0; index < blocks; ++index, levels += rows * BlockColumns(kBits)) {
+    block.bytes = tile + index * BlockBytes(kBits);
+    __builtin_prefetch(block.bytes + kPrefetchBytes);
+#pragma GCC unroll 2
+    for (size_t half = 0; half < 2; ++half) {
+      const __m128i brain_floats = _mm_loadu_si128(reinterpret_cast<const __m128i*>(block.bytes) + half);
+      block.scales[half] = _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(brain_floats), 16));
+    }
+    if (rows <= kMostRows) {
+      AddBlockToFew<kBits, Weights::kWiden>(rows, block, levels, sums);
+      continue;
+    }
+    AddBlock<kBits, kMostRows, Weights::kWidenAndKeep>(block, levels, sums);
+    for (size_t row = kMostRows; row < rows; row += kMostRows) {
+      // Or the compiler copies the kept weights out of this loop, to the stack where they already are.
+      asm volatile("" : "+m"(block));
+      AddBlockToFew<kBits, Weights::kKept>(std::min(kMostRows, rows - row), block, levels + row * BlockColumns(kBits),
+                                           sums + row * kPackedTileRows);
+    }
+  }
+}
+
+constexpr ProductKernels kKernels = {Multiply<8>, Multiply<4>};
+
+}  // namespace
+
+const ProductKernels* Avx2Products() { return HasAvx2() ? &kKernels : nullptr; }
+
+}  // namespace tokenduct::runtime
+
+#else
+
+const tokenduct::runtime::ProductKernels* tokenduct::runtime::Avx2Products() { return nullptr; }
+
+#endif

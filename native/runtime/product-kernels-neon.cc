@@ -1,0 +1,79 @@
+#include "runtime/product-kernels.h"
+
+#if defined(__aarch64__) && defined(__GNUC__)
+
+#include <arm_neon.h>
+
+namespace tokenduct::runtime {
+namespace {
+
+constexpr size_t kMostRows = 4;
+// A tile's sums for one row of activations are this many vectors.
+constexpr size_t kQuarters = 4;
+
+template <int kBits>
+int16x8_t Widen(int16x8_t halves, size_t pair) {
+  const auto above = static_cast<int16_t>(16 - kBits * (pair + 1));
+  return vshrq_n_s16(vshlq_s16(halves, vdupq_n_s16(above)), 16 - kBits);
+}
+
+template <int kBits, size_t kRows>
+void AddBlock(size_t rows, const uint8_t* block, const int16_t* levels, float* sums) {
+  if constexpr (kRows > 1) {
+    if (rows < kRows) return AddBlock<kBits, kRows - 1>(rows, block, levels, sums);
+  }
+  int32x4_t totals[kRows][kQuarters] = {};
+  for (size_t group = 0; group < BlockGroups(kBits); ++group) {
+    const auto* cells = reinterpret_cast<const int16_t*>(block + kPackedScaleBytes + group * kPackedGroupBytes);
+    // Each load parts eight cells into their even and their odd columns.
+    const int16x8x2_t halves[2] = {vld2q_s16(cells), vld2q_s16(cells + 16)};
+#pragma GCC unroll 8
+    for (size_t column = 0; column < CellColumns(kBits); ++column) {
+      const int16x8_t first = Widen<kBits>(halves[0].val[column % 2], column / 2);
+      const int16x8_t second = Widen<kBits>(halves[1].val[column % 2], column / 2);
+#pragma GCC unroll 4
+      for (size_t row = 0; row < kRows; ++row) {
+        const int16_t level = levels[row * BlockColumns(kBits) + group * CellColumns(kBits) + column];
+        totals[row][0] = vmlal_n_s16(totals[row][0], vget_low_s16(first), level);
+        totals[row][1] = vmlal_high_n_s16(totals[row][1], first, level);
+        totals[row][2] = vmlal_n_s16(totals[row][2], vget_low_s16(second), level);
+        totals[row][3] = vmlal_high_n_s16(totals[row][3], second, level);
+      }
+    }
+  }
+#pragma GCC unroll 4
+  for (size_t quarter = 0; quarter < kQuarters; ++quarter) {
+    const uint16x4_t brain_floats = vld1_u16(reinterpret_cast<const uint16_t*>(block) + 4 * quarter);
+    const float32x4_t scales = vreinterpretq_f32_u32(vshll_n_u16(brain_floats, 16));
+#pragma GCC unroll 4
+    for (size_t row = 0; row < kRows; ++row) {
+      float* sum = sums + row * kPackedTileRows + 4 * quarter;
+      vst1q_f32(sum, vfmaq_f32(vld1q_f32(sum), vcvtq_f32_s32(totals[row][quarter]), scales));
+    }
+  }
+}
+
+template <int kBits>
+void Multiply(const TileProduct& product) {
+  const auto [tile, blocks, levels, rows, sums] = product;
+  for (size_t index = 0; index < blocks; ++index) {
+    for (size_t row = 0; row < rows; row += kMostRows) {
+      AddBlock<kBits, kMostRows>(rows - row, tile + index * BlockBytes(kBits),
+                                 levels + (index * rows + row) * BlockColumns(kBits), sums + row * kPackedTileRows);
+    }
+  }
+}
+
+constexpr ProductKernels kKernels = {Multiply<8>, Multiply<4>};
+
+}  // namespace
+
+const ProductKernels* NeonProducts() { return &kKernels; }
+
+}  // namespace tokenduct::runtime
+
+#else
+
+const tokenduct::runtime::ProductKernels* tokenduct::runtime::NeonProducts() { return nullptr; }
+
+#endif

@@ -1,0 +1,131 @@
+#include "runtime/projection.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "runtime/quantize.h"
+
+namespace tokenduct::runtime {
+namespace {
+
+// Enough to repay the widening of a tile's weights, and few enough that their levels stay in the cache.
+constexpr size_t kMostPanelTokens = 64;
+// Multiplications in a task: many beside the cost of claiming it, and few beside a thread's share.
+constexpr size_t kTaskWork = 1 << 16;
+// Separate running values let the compiler use whatever vectors the target has, without reordering any addition.
+constexpr size_t kLanes = 16;
+// A token whose values are all smaller counts as zeros, which keeps the inverse of its scale finite.
+constexpr float kLeastMagnitude = 1e-30f;
+
+float SumOfSquares(const float* values, size_t count) {
+  float lanes[kLanes] = {};
+  size_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    for (size_t lane = 0; lane < kLanes; ++lane) lanes[lane] += values[i + lane] * values[i + lane];
+  }
+  float sum = 0;
+  for (; i < count; ++i) sum += values[i] * values[i];
+  for (float lane : lanes) sum += lane;
+  return sum;
+}
+
+// Adding 1.5 × 2^23 leaves the nearest integer in the low bits. Unlike a cast, it is defined for NaN too.
+int16_t Nearest(float value) { return static_cast<int16_t>(std::bit_cast<uint32_t>(value + 0x1.8p23f)); }
+
+size_t PanelTokens(size_t tokens) {
+  const size_t even_share = DivideUp(tokens, std::max<size_t>(DivideUp(tokens, kMostPanelTokens), 1));
+  return std::max<size_t>(DivideUp(even_share, 4) * 4, 4);
+}
+
+}  // namespace
+
+Projection::Projection(const ProjectionShape& shape, const ProjectionTensors& tensors, Kernels kernels,
+                       Scratch& scratch)
+    : shape_(shape),
+      tensors_(tensors),
+      kernels_(kernels),
+      scratch_(scratch),
+      blocks_(DivideUp(shape.columns, BlockColumns(shape.bits))),
+      panel_tokens_(PanelTokens(shape.tokens)),
+      tiles_per_task_(DivideUp(kTaskWork, kPackedTileRows * shape.columns * (panel_tokens_ / 4))),
+      tasks_per_panel_(DivideUp(shape.rows, kPackedTileRows * tiles_per_task_)) {
+  scratch.levels.resize(std::max(scratch.levels.size(), shape.tokens * blocks_ * BlockColumns(shape.bits)));
+  scratch.scales.resize(std::max(scratch.scales.size(), shape.tokens));
+}
+
+Projection::Panel Projection::PanelAt(size_t index) const {
+  const size_t first = index * panel_tokens_;
+  return {first, std::min(panel_tokens_, shape_.tokens - first),
+          scratch_.levels.data() + first * blocks_ * BlockColumns(shape_.bits)};
+}
+
+void Projection::RoundToken(size_t token) const {
+  const size_t columns = shape_.columns;
+  const float* values = tensors_.input + token * columns;
+  float factor = 1;
+  if (tensors_.norm != nullptr) {
+    thread_local std::vector<float> scaled;
+    scaled.resize(std::max(scaled.size(), columns));
+    factor = 1 / std::sqrt(SumOfSquares(values, columns) / columns + shape_.epsilon);
+    std::transform(values, values + columns, tensors_.norm, scaled.begin(), std::multiplies<>());
+    values = scaled.data();
+  }
+  const float largest = LargestMagnitude({values, columns});
+  const float inverse = largest < kLeastMagnitude ? 0 : kLargestLevel / largest;
+  scratch_.scales[token] = factor * largest / kLargestLevel;
+
+  const Panel panel = PanelAt(token / panel_tokens_);
+  const size_t width = BlockColumns(shape_.bits);
+  for (size_t block = 0; block < blocks_; ++block, values += width) {
+    // What lies past the last column meets weights of zero.
+    int16_t* levels = panel.levels + (block * panel.tokens + token - panel.first) * width;
+    const size_t count = std::min(width, columns - block * width);
+    for (size_t i = 0; i < count; ++i) levels[i] = Nearest(values[i] * inverse);
+  }
+}
+
+void Projection::Multiply(const uint8_t* matrix, const float* bias, size_t tile, const Panel& panel,
+                          float* sums) const {
+  std::fill_n(sums, panel.tokens * kPackedTileRows, 0.0f);
+  const auto multiply = shape_.bits == 8 ? kernels_.products.multiply_int8 : kernels_.products.multiply_int4;
+  multiply({matrix + tile * blocks_ * BlockBytes(shape_.bits), blocks_, panel.levels, panel.tokens, sums});
+  float offsets[kPackedTileRows] = {};
+  const size_t first = tile * kPackedTileRows;
+  if (bias != nullptr) std::copy_n(bias + first, std::min(kPackedTileRows, shape_.rows - first), offsets);
+  for (size_t token = 0; token < panel.tokens; ++token, sums += kPackedTileRows) {
+    const float scale = scratch_.scales[panel.first + token];
+    for (size_t i = 0; i < kPackedTileRows; ++i) sums[i] = sums[i] * scale + offsets[i];
+  }
+}
+
+void Projection::RunTask(size_t task) const {
+  const Panel panel = PanelAt(task / tasks_per_panel_);
+  const size_t first_tile = task % tasks_per_panel_ * tiles_per_task_;
+  const size_t end_tile = std::min(first_tile + tiles_per_task_, DivideUp(shape_.rows, kPackedTileRows));
+  alignas(64) float sums[kMostPanelTokens * kPackedTileRows];
+  alignas(64) float gates[kMostPanelTokens * kPackedTileRows];
+  for (size_t tile = first_tile; tile < end_tile; ++tile) {
+    Multiply(tensors_.weights, tensors_.bias, tile, panel, sums);
+    if (tensors_.gate != nullptr) {
+      Multiply(tensors_.gate, tensors_.gate_bias, tile, panel, gates);
+      kernels_.floats.gate(gates, panel.tokens * kPackedTileRows, sums);
+    }
+    const size_t count = std::min(kPackedTileRows, shape_.rows - tile * kPackedTileRows);
+    for (size_t token = 0; token < panel.tokens; ++token) {
+      float* sum = sums + token * kPackedTileRows;
+      const size_t at = (panel.first + token) * shape_.rows + tile * kPackedTileRows;
+      if (tensors_.residual != nullptr) {
+        for (size_t i = 0; i < count; ++i) sum[i] += tensors_.residual[at + i];
+      }
+      // A copy of a fixed size is inlined.
+      if (count == kPackedTileRows) {
+        std::memcpy(tensors_.output + at, sum, kPackedTileRows * sizeof(float));
+      } else {
+        std::copy_n(sum, count, tensors_.output + at);
+      }
+    }
+  }
+}
+
+}  // namespace tokenduct::runtime

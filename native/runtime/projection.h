@@ -1,0 +1,72 @@
+// A linear layer over a packed matrix, with the steps before and after it that would cost more as operators of their
+// own than they compute:
+//
+//   output = (x × weightsᵀ + bias) * SiLU(x × gateᵀ + gate bias) + residual, where x is the RMS-normalised input
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "runtime/kernels.h"
+
+namespace tokenduct::runtime {
+
+struct ProjectionShape {
+  size_t tokens;
+  // Of the matrices.
+  size_t rows;
+  size_t columns;
+  int bits;
+  float epsilon;
+};
+
+// All but `input`, `weights` and `output` may be null.
+struct ProjectionTensors {
+  const float* input;
+  const float* norm;
+  const uint8_t* weights;
+  const float* bias;
+  const uint8_t* gate;
+  const float* gate_bias;
+  const float* residual;
+  float* output;
+};
+
+// Every token is to be rounded, and then every task run. Either may go in any order and on any threads, and a token's
+// result does not depend on the other tokens.
+class Projection {
+ public:
+  // Reused from one projection to the next.
+  struct Scratch {
+    std::vector<int16_t> levels;
+    std::vector<float> scales;
+  };
+
+  Projection(const ProjectionShape& shape, const ProjectionTensors& tensors, Kernels kernels, Scratch& scratch);
+
+  void RoundToken(size_t token) const;
+  size_t TaskCount() const { return DivideUp(shape_.tokens, panel_tokens_) * tasks_per_panel_; }
+  void RunTask(size_t task) const;
+
+ private:
+  // Tokens that meet a tile together, and whose levels lie together.
+  struct Panel {
+    size_t first;
+    size_t tokens;
+    int16_t* levels;
+  };
+
+  Panel PanelAt(size_t index) const;
+  void Multiply(const uint8_t* matrix, const float* bias, size_t tile, const Panel& panel, float* sums) const;
+
+  const ProjectionShape shape_;
+  const ProjectionTensors tensors_;
+  const Kernels kernels_;
+  Scratch& scratch_;
+  const size_t blocks_;
+  const size_t panel_tokens_;
+  const size_t tiles_per_task_;
+  const size_t tasks_per_panel_;
+};
+
+}  // namespace tokenduct::runtime

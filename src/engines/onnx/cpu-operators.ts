@@ -1,0 +1,32 @@
+import { type Attention, Operators, type Projection } from './operators.js'
+import type { Matrix } from './weights.js'
+
+/** Our own operators, which native/runtime/custom-operator.h lists. The runtime cannot infer their shapes. */
+export class CpuOperators extends Operators {
+  attend({ inputs, outputs, attributes }: Attention): void {
+    this.graph.node('tokenduct.PagedAttention', inputs, outputs, attributes)
+  }
+
+  override project(input: string, projection: Projection): string {
+    const { matrix, bias, norm, gate, residual } = projection
+    if (matrix.format !== 'packed') return super.project(input, projection)
+    const { rows, columns, bits } = matrix
+    const inputs = [input, matrix.values, norm?.scale, bias, gate?.matrix.values, gate?.bias, residual]
+    const output = this.graph.apply(
+      'tokenduct.Projection',
+      inputs.map((name) => name ?? ''),
+      { rows, columns, bits, epsilon: { float: norm?.epsilon ?? 0 } },
+    )
+    return this.#withWidth(output, rows)
+  }
+
+  override lookUp(indices: string, matrix: Matrix): string {
+    if (matrix.format !== 'packed') return super.lookUp(indices, matrix)
+    const { values, columns, bits } = matrix
+    return this.#withWidth(this.graph.apply('tokenduct.LookUp', [indices, values], { columns, bits }), columns)
+  }
+
+  #withWidth(name: string, width: number): string {
+    return this.graph.declare(name, 'float32', [this.graph.newName('rows'), width])
+  }
+}

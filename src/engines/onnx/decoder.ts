@@ -1,0 +1,46 @@
+// What the engine needs of a model, however it was loaded and wherever it runs.
+import type { EngineHooks } from '../engine.js'
+import type { CachePlan } from './cache-plan.js'
+
+export type Quantization = 'none' | 'int8' | 'int4'
+export type Device = 'cpu' | 'webgpu' | 'cuda'
+
+/** The user's settings. */
+export interface ModelOptions {
+  device: Device | 'auto'
+  quantization: Quantization | 'auto'
+  maxModelLen?: number | undefined
+  /** The most memory that the KV cache may take. */
+  cacheBytes?: number | undefined
+  threads?: number | undefined
+  /** Where converted weights are kept. */
+  cacheDir?: string | undefined
+}
+
+export interface LoadOptions extends ModelOptions, EngineHooks {
+  maxNumSeqs: number
+}
+
+/** The new tokens of several sequences, end to end. native/runtime/decoder.h explains the fields. */
+export interface RaggedBatch {
+  ids: Int32Array
+  cumulativeLengths: Int32Array
+  pastLengths: Int32Array
+  blockTable: Int32Array
+  logitRows: Int32Array
+}
+
+/** A model and its paged KV cache. */
+export interface Decoder {
+  /** Writes the vocabulary's logits for each of the batch's `logitRows`, end to end, at the start of `logits`. */
+  forward(batch: RaggedBatch, logits: Float32Array): void
+  close(): void
+}
+
+export interface LoadedModel {
+  decoder: Decoder
+  cache: CachePlan
+  vocabSize: number
+  device: Device
+  quantization: string
+}
