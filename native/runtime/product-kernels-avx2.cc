@@ -38,18 +38,21 @@ TOKENDUCT_AVX2_INLINE void AddBlock(Block<kBits>& block, const int16_t* levels, 
   constexpr size_t kGroups = BlockGroups(kBits);
   constexpr size_t kPairs = CellColumns(kBits) / 2;
   const uint8_t* const groups = block.bytes + kPackedScaleBytes;
-  __m256i totals[kRows][2] = {};
-#pragma GCC unroll 16
+  __m256i totals[kRows][2];
+#pragma GCC unroll 8
+  for (size_t row = 0; row < kRows; ++row) totals[row][0] = totals[row][1] = _mm256_setzero_si256();
+#pragma GCC unroll 2
   for (size_t group = 0; group < kGroups; ++group) {
     const uint8_t* cells = groups + group * kPackedGroupBytes;
     if (kWeights != Weights::kKept) __builtin_prefetch(cells + kPrefetchBytes);
 #pragma GCC unroll 4
-    for (size_t pair = group * kPairs; pair < (group + 1) * kPairs; ++pair) {
+    for (size_t place = 0; place < kPairs; ++place) {
+      const size_t pair = group * kPairs + place;
       __m256i weights[2];
 #pragma GCC unroll 2
       for (size_t half = 0; half < 2; ++half) {
         weights[half] = kWeights == Weights::kKept ? block.kept[pair][half]
-                                                   : WidenPair<kBits>(cells + half * sizeof(__m256i), pair % kPairs);
+                                                   : WidenPair<kBits>(cells + half * sizeof(__m256i), place);
         if (kWeights == Weights::kWidenAndKeep) block.kept[pair][half] = weights[half];
       }
 #pragma GCC unroll 8
@@ -57,9 +60,10 @@ TOKENDUCT_AVX2_INLINE void AddBlock(Block<kBits>& block, const int16_t* levels, 
         const __m256i two = Everywhere(levels + row * BlockColumns(kBits) + 2 * pair);
 #pragma GCC unroll 2
         for (size_t half = 0; half < 2; ++half) {
-          totals[row][half] = _mm256_add_epi32(totals[row][half], _mm256_madd_epi16(weights[half], two));
+          __m256i total = _mm256_add_epi32(totals[row][half], _mm256_madd_epi16(weights[half], two));
           // Compilers would otherwise put off the additions, and run out of registers for the products.
-          asm volatile("" : "+x"(totals[row][half]));
+          asm volatile("" : "+x"(total));
+          totals[row][half] = total;
         }
       }
     }

@@ -28,7 +28,7 @@ $(eval $(call compiler,fuzz,clang++ -O1 -gline-tables-only -fsanitize=fuzzer-no-
 warnings: $(call objects,gcc,$(ALL)) $(call objects,clang,$(ALL))
 arm64: $(call objects,arm64,$(PORTABLE)) $(OUT)/arm64/compare-kernels
 
-$(OUT)/arm64/compare-kernels: $(call objects,arm64,test/native/compare-kernels.cc $(TOKENIZER))
+$(OUT)/arm64/compare-kernels: $(call objects,arm64,test/native/compare-kernels.cc $(TOKENIZER) $(KERNELS))
 	@aarch64-linux-gnu-g++ -static $^ -o $@
 
 $(OUT)/fuzz-%: $(OUT)/fuzz/test/native/fuzz/%.o $(call objects,fuzz,$(TOKENIZER) $(EGRESS))

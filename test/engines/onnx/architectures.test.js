@@ -41,10 +41,16 @@ describe.each(['llama3', 'llama-biased', 'mistral', 'qwen2', 'qwen3', 'gpt2'])('
     expect(generate(openEngine(tinyModel(name)), cases)).toEqual(outputsOf(cases))
   })
 
-  test('is rounded, and no more, by int8', () => {
-    const error = worstError(openDecoder(tinyModel(name), { quantization: 'int8' }), cases)
+  test.each([
+    ['int8', 'auto', 0.08],
+    ['int8', 'scalar', 0.08],
+    ['int4', 'auto', 0.6],
+    ['int4', 'scalar', 0.6],
+  ])('is rounded, and no more, by %s with %s kernels', (quantization, kernels, most) => {
+    vi.stubEnv('TOKENDUCT_SIMD', kernels)
+    const error = worstError(openDecoder(tinyModel(name), { quantization }), cases)
     expect(error).toBeGreaterThan(1e-4)
-    expect(error).toBeLessThan(0.08)
+    expect(error).toBeLessThan(most)
   })
 })
 

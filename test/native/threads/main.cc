@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
     CheckFastLanes(json);
   }
   CheckAttention();
-  std::printf("%zu threads agree on %zu tokenizers, %zu texts, the fast lane and attention.\n", kThreads,
+  CheckProjectionsOnThreads();
+  std::printf("%zu threads agree on %zu tokenizers, %zu texts, the fast lane, attention and projections.\n", kThreads,
               definitions.size(), texts.size());
 }

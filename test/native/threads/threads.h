@@ -29,5 +29,6 @@ void OnThreads(Work work) {
 void CheckTokenizer(const std::string& json, const std::vector<std::string>& texts);
 void CheckFastLanes(const std::string& json);
 void CheckAttention();
+void CheckProjectionsOnThreads();
 
 }  // namespace tokenduct::test
