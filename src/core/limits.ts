@@ -8,6 +8,8 @@ export const LIMITS = {
   /** native/egress/stop_automaton.h numbers its states with 16 bits. */
   totalStopBytes: 32_768,
   stopTokenIds: 1024,
+  /** The prefix cache keeps a request's salt after it ends. */
+  cacheSaltBytes: 1024,
   choicesPerPrompt: 128,
   prompts: 2048,
   choices: 2048,

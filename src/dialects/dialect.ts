@@ -12,6 +12,8 @@ export interface Ending {
 
 export interface Usage {
   promptTokens: number
+  /** Those of the prompt tokens that came from the prefix cache. */
+  cachedTokens: number
   completionTokens: number
 }
 

@@ -3,7 +3,7 @@ import { LIMITS } from '../core/limits.js'
 import type { ReplySpec } from '../core/messages.js'
 import { OutputStatus } from '../core/output-batch.js'
 import type { RequestKey } from '../core/request-key.js'
-import { End, type FrameMemory } from '../core/step-frame.js'
+import { End, type FrameMemory, readNotes, type VisitNote } from '../core/step-frame.js'
 import type { Framing } from '../dialects/wire.js'
 import type { TokenTable } from '../tokenizer/codec.js'
 import { unfinishedBytesOf } from '../tokenizer/token-decoder.js'
@@ -43,7 +43,7 @@ interface EgressAddon {
 
 const NO_BYTES = new Uint8Array(0)
 
-/** Plain text in one native call a step. JavaScript runs only when a request opens and when a choice ends. */
+/** Plain text in one native call a step. JavaScript runs only when a request opens, has a note or ends a choice. */
 export class FastLane implements Lane {
   readonly #replies = new Map<RequestKey, Reply>()
 
@@ -99,7 +99,9 @@ export class FastLane implements Lane {
   }
 
   step(frames: FrameMemory, at: number): void {
-    if (this.#replies.size > 0) this.#takeOver(this.native.step(frames.words, at))
+    if (this.#replies.size === 0) return
+    readNotes(frames, at, this.#note)
+    this.#takeOver(this.native.step(frames.words, at))
   }
 
   interrupt(key: RequestKey): void {
@@ -115,6 +117,8 @@ export class FastLane implements Lane {
   takeBatch(): ArrayBuffer | undefined {
     return this.native.takeBatch()
   }
+
+  readonly #note: VisitNote = (key, choice, kind, words) => this.#replies.get(key)?.note(choice, kind, words)
 
   #takeOver(handoffs: FlatHandoffs): void {
     for (let at = 0; handoffs !== undefined && at < handoffs.length; at += HANDOFF_LENGTH) {

@@ -1,7 +1,7 @@
 import type { ReplySpec } from '../core/messages.js'
 import { type OutputRow, OutputStatus, writeBatch } from '../core/output-batch.js'
 import type { RequestKey } from '../core/request-key.js'
-import { End, type FrameMemory, readFrame, type VisitRow } from '../core/step-frame.js'
+import { End, type FrameMemory, readFrame, readNotes, type VisitNote, type VisitRow } from '../core/step-frame.js'
 import { ChoiceText } from '../tokenizer/choice-text.js'
 import { StopAutomaton } from '../tokenizer/stop-automaton.js'
 import { createTokenDecoder, type Vocabulary } from '../tokenizer/token-decoder.js'
@@ -41,7 +41,9 @@ export class GeneralLane implements Lane {
   }
 
   step(frames: FrameMemory, at: number): void {
-    if (this.#requests.size > 0) readFrame(frames, at, this.#requests, this.#advance)
+    if (this.#requests.size === 0) return
+    readNotes(frames, at, this.#note)
+    readFrame(frames, at, this.#requests, this.#advance)
   }
 
   interrupt(key: RequestKey): void {
@@ -63,6 +65,8 @@ export class GeneralLane implements Lane {
     this.#output.clear()
     return batch
   }
+
+  readonly #note: VisitNote = (key, choice, kind, words) => this.#requests.get(key)?.reply.note(choice, kind, words)
 
   readonly #advance: VisitRow = (key, index, ids, end) => {
     const { reply, choices } = this.#requests.get(key)!

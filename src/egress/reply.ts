@@ -1,7 +1,7 @@
 import { LIMITS } from '../core/limits.js'
 import type { ReplySpec } from '../core/messages.js'
 import { OutputStatus } from '../core/output-batch.js'
-import { End } from '../core/step-frame.js'
+import { End, Note } from '../core/step-frame.js'
 import type { Dialect, Ending, Piece } from '../dialects/dialect.js'
 import { createDialect } from '../dialects/openai/replies.js'
 import { createWire, type Framing, type Wire } from '../dialects/wire.js'
@@ -30,6 +30,7 @@ export class Reply {
   readonly #results: (Piece & Partial<Ending>)[] = []
   #unfinished: number
   #completionTokens = 0
+  #cachedTokens = 0
 
   constructor(
     readonly spec: ReplySpec,
@@ -62,6 +63,11 @@ export class Reply {
   /** The bytes before and after the text in each of a choice's plain events. */
   template(choice: number): [before: Uint8Array, after: Uint8Array] {
     return this.#wire.cutAround(this.#dialect.event(choice, { text: TEXT_MARK }), TEXT_MARK)
+  }
+
+  note(choice: number, kind: Note, words: Uint32Array): void {
+    // A prompt counts once, by its first choice: the others also find in the cache what that one computed.
+    if (kind === Note.cachedTokens && choice % this.spec.choicesPerPrompt === 0) this.#cachedTokens += words[0]!
   }
 
   add(choice: number, piece: Piece): void {
@@ -105,7 +111,7 @@ export class Reply {
   #conclude(): void {
     const { stream, includeUsage, prompts } = this.spec
     const promptTokens = prompts.reduce((sum, prompt) => sum + prompt.length, 0)
-    const usage = { promptTokens, completionTokens: this.#completionTokens }
+    const usage = { promptTokens, cachedTokens: this.#cachedTokens, completionTokens: this.#completionTokens }
     if (stream && includeUsage) this.write(this.#wire.event(this.#dialect.usageEvent(usage)), OutputStatus.more)
     const whole = stream ? undefined : this.#dialect.whole(this.#results as (Piece & Ending)[], usage)
     this.write(this.#wire.done(whole), OutputStatus.done)

@@ -1,5 +1,6 @@
 import type { Progress } from '../core/progress.js'
 import type { Sampling } from '../core/sampling.js'
+import type { Note } from '../core/step-frame.js'
 
 /** One choice of one request, as an engine sees it. */
 export interface SequenceSpec {
@@ -40,6 +41,12 @@ export interface EngineHooks {
 export type EmitToken = (row: number, id: number) => void
 
 /**
+ * Receives what a step has to say of a sequence besides its tokens. Rows rise over notes and tokens together, and a note
+ * comes before the token that it is about. `words` are copied at once, and number at most `MAX_NOTE_LENGTH`.
+ */
+export type EmitNote = (row: number, kind: Note, words: ArrayLike<number>) => void
+
+/**
  * Makes tokens. The scheduler decides which sequences run and when they end; the engine owns their memory.
  * Every method runs on the scheduler's thread and may block it.
  */
@@ -51,7 +58,7 @@ export interface Engine<State = unknown> {
    * Advances the batch, which is ordered oldest first and leaves out sequences that are paused. A sequence may get
    * no token (its prompt is still being read, or it waits for memory) or several, but some sequence always advances.
    */
-  step(batch: readonly State[], emit: EmitToken): void
+  step(batch: readonly State[], emit: EmitToken, note: EmitNote): void
   /** Frees a sequence. Called exactly once for each one that started. */
   release(state: State): void
   close(): void

@@ -57,6 +57,15 @@ function samplingOf({ temperature, top_k, top_p, seed }: GenerationFields, { key
   }
 }
 
+function cacheSaltOf({ cache_salt }: GenerationFields, job: IngressJob): string {
+  const bytes = Buffer.byteLength(cache_salt)
+  if (bytes > LIMITS.cacheSaltBytes) {
+    throw invalidRequest(`cache_salt may have at most ${LIMITS.cacheSaltBytes} bytes, and has ${bytes}`, 'cache_salt')
+  }
+  // As a list, so that no choice of a client's salt gives another job's.
+  return JSON.stringify([job.cacheSalt, cache_salt])
+}
+
 /** Checks a request against the model, and says what the scheduler and the shard are to do for it. */
 export function planGeneration(generation: Generation, job: IngressJob, codec: Codec): [Submission, ReplySpec] {
   const { dialect, fields, prompts } = generation
@@ -82,7 +91,7 @@ export function planGeneration(generation: Generation, job: IngressJob, codec: C
     type: 'submit',
     key,
     seat,
-    cacheSalt: job.cacheSalt,
+    cacheSalt: cacheSaltOf(fields, job),
     prompts: prompts.map((ids) => ({ ids, maxTokens: maxTokensFor(ids, generation, job) })),
     choicesPerPrompt: fields.n,
     sampling: samplingOf(fields, job),

@@ -1,6 +1,6 @@
 import type { FrameRing } from '../core/frame-ring.js'
 import type { RequestKey } from '../core/request-key.js'
-import { type End, FrameBuilder, viewFrames } from '../core/step-frame.js'
+import { type End, FrameBuilder, MAX_NOTE_LENGTH, type Note, viewFrames } from '../core/step-frame.js'
 
 export interface RowOwner {
   readonly key: RequestKey
@@ -16,13 +16,16 @@ export class FrameSender {
   constructor(private readonly ring: FrameRing) {}
 
   add(owner: RowOwner, id: number, end: End): void {
-    const builder = this.#builder
-    if (owner === this.#rowOwner ? !builder.hasRoomForId : !builder.hasRoomForRow) this.send()
-    if (owner !== this.#rowOwner) {
-      builder.beginRow(owner.key, owner.choice)
-      this.#rowOwner = owner
+    this.#enterRow(owner, this.#builder.hasRoomForId)
+    this.#builder.addId(id, end)
+  }
+
+  addNote(owner: RowOwner, kind: Note, words: ArrayLike<number>): void {
+    if (words.length > MAX_NOTE_LENGTH) {
+      throw new RangeError(`A note may have ${MAX_NOTE_LENGTH} words, and this one has ${words.length}`)
     }
-    builder.addId(id, end)
+    this.#enterRow(owner, this.#builder.hasRoomForNote(words.length))
+    this.#builder.addNote(kind, words)
   }
 
   send(): void {
@@ -50,5 +53,13 @@ export class FrameSender {
       this.#backlog.shift()
     }
     return true
+  }
+
+  /** Makes the last row the owner's, in a new frame if this one lacks the room. */
+  #enterRow(owner: RowOwner, hasRoom: boolean): void {
+    if (!hasRoom || (owner !== this.#rowOwner && !this.#builder.hasRoomForRow)) this.send()
+    if (owner === this.#rowOwner) return
+    this.#builder.beginRow(owner.key, owner.choice)
+    this.#rowOwner = owner
   }
 }

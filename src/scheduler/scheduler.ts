@@ -4,7 +4,7 @@ import type { Receiver } from '../core/mailbox.js'
 import type { SchedulerMessage, SchedulerReport, Submission } from '../core/messages.js'
 import { type RequestBoard, Standing } from '../core/request-board.js'
 import { type RequestKey, shardOf } from '../core/request-key.js'
-import type { Engine } from '../engines/engine.js'
+import type { EmitNote, Engine } from '../engines/engine.js'
 import { FrameSender } from './frame-sender.js'
 import { Sequence } from './sequence.js'
 
@@ -166,7 +166,7 @@ export class Scheduler {
       this.#nextStepAt = (time - this.#nextStepAt < interval ? this.#nextStepAt : time) + interval
     }
     try {
-      engine.step(this.#batchStates, this.#emit)
+      engine.step(this.#batchStates, this.#emit, this.#note)
     } catch (error) {
       const unfinished = this.#batch.filter((sequence) => !sequence.ended)
       this.#giveUp(unfinished, engineFault(error))
@@ -177,6 +177,11 @@ export class Scheduler {
   readonly #emit = (row: number, id: number): void => {
     const sequence = this.#batch[row]!
     if (!sequence.ended) this.#senders[sequence.shard]!.add(sequence, id, sequence.accept(id))
+  }
+
+  readonly #note: EmitNote = (row, kind, words) => {
+    const sequence = this.#batch[row]!
+    if (!sequence.ended) this.#senders[sequence.shard]!.addNote(sequence, kind, words)
   }
 
   /** Gives up a request that has a sequence in the queue, and takes all of its sequences out of there. */

@@ -41,8 +41,11 @@ const GIVE_UP_MS = 60_000
 
 function engineSpecOf(settings: Settings, files: ModelFiles, traits: ModelTraits): EngineSpec {
   const { engine, device, quantization, maxModelLen, maxNumSeqs, threads, cacheDir } = settings
-  if (engine === 'onnx')
-    return { kind: 'onnx', files, device, quantization, maxModelLen, maxNumSeqs, threads, cacheDir }
+  if (engine === 'onnx') {
+    const { maxNumBatchedTokens, prefixCaching, kvCacheBytes: cacheBytes } = settings
+    const batching = { maxNumSeqs, maxNumBatchedTokens, prefixCaching, cacheBytes }
+    return { kind: 'onnx', files, device, quantization, maxModelLen, threads, cacheDir, ...batching }
+  }
   return {
     kind: 'echo',
     eosId: traits.eosIds[0],

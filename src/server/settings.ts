@@ -64,6 +64,21 @@ export const SERVE_SETTINGS = {
     help: 'Where the onnx engine keeps converted weights.',
   },
   maxNumSeqs: { kind: integer(1, MIB), defaultText: "the engine's", help: 'Sequences that run at once.' },
+  maxNumBatchedTokens: {
+    kind: integer(1, MIB),
+    defaultText: '256 on a CPU, 2048 on a GPU',
+    help: 'Tokens in a step of the onnx engine. More read prompts faster, and fewer keep streams smoother.',
+  },
+  kvCacheBytes: {
+    kind: bytes(1, 2 ** 44),
+    defaultText: "a share of the device's memory",
+    help: "The most memory that the onnx engine's KV cache may take.",
+  },
+  prefixCaching: {
+    kind: onOff,
+    default: true,
+    help: 'Lets the onnx engine reuse its work on prompts that begin alike. --no-prefix-caching turns it off.',
+  },
   tokenizerWorkers: {
     kind: integer(1, 256),
     // Two at the least, so that a short request never waits behind one huge one.

@@ -2,7 +2,7 @@ import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { Doorbell } from '../../dist/core/doorbell.js'
 import { FrameRing } from '../../dist/core/frame-ring.js'
-import { readFrame } from '../../dist/core/step-frame.js'
+import { MAX_NOTE_LENGTH, readFrame, readNotes } from '../../dist/core/step-frame.js'
 import { FrameSender } from '../../dist/scheduler/frame-sender.js'
 
 test('ids of any amount cross the ring in order, across its end and the overflow of its counters', () => {
@@ -59,4 +59,47 @@ test('a writer is not left asleep by a reader that empties the ring just after i
   }
   const rings = bell.rings
   expect(new OvertakenWriter(reader.memory).reserve(8) >= 0 || bell.rings !== rings).toBe(true)
+})
+
+test('notes of any size cross the ring with their rows, never later than the ids that follow them', () => {
+  const row = fc.record({
+    lengths: fc.array(fc.constantFrom(0, 1, 45, 5000, MAX_NOTE_LENGTH), { maxLength: 4 }),
+    ids: fc.constantFrom(0, 1, 2, 40_000),
+  })
+  const property = fc.property(fc.array(row, { maxLength: 12 }), (rows) => {
+    const ring = FrameRing.create(new Doorbell())
+    const sender = new FrameSender(ring)
+    for (const [choice, { lengths, ids }] of rows.entries()) {
+      const owner = { key: BigInt(choice), choice }
+      for (const [kind, length] of lengths.entries()) sender.addNote(owner, kind, Array(length).fill(choice))
+      for (let i = 0; i < ids; i++) sender.add(owner, i, 0)
+    }
+    sender.send()
+    const received = rows.map(() => ({ lengths: [], ids: 0 }))
+    const visit = (at) => {
+      readNotes(ring.frames, at, (key, choice, kind, words) => {
+        expect([Number(key), received[choice].ids, words.every((word) => word === choice)]).toEqual([choice, 0, true])
+        received[choice].lengths[kind] = words.length
+      })
+      readFrame(ring.frames, at, { has: () => true }, (_key, choice, ids) => {
+        received[choice].ids += ids.length
+      })
+    }
+    while (!sender.catchUp() || ring.unreadFrames > 0) ring.read(ring.unreadFrames, visit)
+    expect(received).toEqual(rows)
+  })
+  fc.assert(property, { seed: 1, numRuns: 40 })
+})
+
+test('the largest frame fits an empty ring wherever it stands, and a longer note is refused', () => {
+  const ring = FrameRing.create(new Doorbell())
+  const sender = new FrameSender(ring)
+  for (let choice = 1; choice < 4096; choice++) sender.add({ key: 5n, choice }, 1, 0)
+  const owner = { key: 5n, choice: 0 }
+  for (let i = 4095; i < 32_768; i++) sender.add(owner, 1, 0)
+  expect(() => sender.addNote(owner, 0, new Uint32Array(MAX_NOTE_LENGTH + 1))).toThrow('A note may have')
+  sender.addNote(owner, 0, new Uint32Array(MAX_NOTE_LENGTH))
+  sender.send()
+  expect(ring.unreadFrames).toBe(1)
+  expect(2 * ring.frames.words[0]).toBeLessThan(ring.frames.words.length)
 })

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { OutputStatus } from '../../dist/core/output-batch.js'
-import { End } from '../../dist/core/step-frame.js'
+import { End, Note } from '../../dist/core/step-frame.js'
 import { parseEvents, textOf } from '../support/echo-server.js'
 import { bytesOfToken, collect, LANES, replySpec, step, tableOf } from '../support/lanes.js'
 
@@ -198,4 +198,20 @@ describe.each(Object.entries(LANES))('the %s lane', (_, createLane) => {
     const texts = Array.from(collect(lane), (output) => output && JSON.parse(output.text).choices[0].text)
     expect(texts).toEqual(keys.slice(0, -1).map((_, slot) => (slot % 3 === 0 ? undefined : TOKENS[slot % 5])))
   })
+})
+
+test.each(Object.keys(LANES))('the %s lane counts the cached tokens of each prompt once', (name) => {
+  const lane = LANES[name](table)
+  const prompt = { ids: new Uint32Array(), length: 100 }
+  lane.open(replySpec({ prompts: [prompt, prompt], choicesPerPrompt: 2 }))
+  const cached = (count) => [[Note.cachedTokens, [count]]]
+  step(lane, [
+    { key: 2n, ids: [], notes: cached(1) },
+    { ids: [], notes: cached(16) },
+  ])
+  const last = { ids: [0], end: End.length }
+  step(lane, [last, ...[96, 32, 96].map((count, at) => ({ ...last, choice: at + 1, notes: cached(count) }))])
+  const events = parseEvents(collect(lane)[0].text)
+  expect(events).toHaveLength(5)
+  expect(events.at(-1).usage).toMatchObject({ prompt_tokens: 200, prompt_tokens_details: { cached_tokens: 48 } })
 })

@@ -48,7 +48,12 @@ describe.skipIf(!qwen).each(TRANSPORTS)('on %s', (transport) => {
     const body = { prompt: ['a b; c', [64], 'x y z w'], n: 2, stop: ';' }
     const { choices, usage } = await (await started()).ok('/v1/completions', body)
     expect(choices.map((choice) => choice.text)).toEqual(['a b', 'a b', 'a', 'a', 'x y z w', 'x y z w'])
-    expect(usage).toEqual({ prompt_tokens: 9, completion_tokens: 20, total_tokens: 29 })
+    expect(usage).toEqual({
+      prompt_tokens: 9,
+      completion_tokens: 20,
+      total_tokens: 29,
+      prompt_tokens_details: { cached_tokens: 0 },
+    })
   })
 
   test('two hundred streams at once keep their own text', async () => {

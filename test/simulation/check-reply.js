@@ -37,6 +37,7 @@ export function checkWhole(script, text) {
     checkChoice(script, choice, script.choices[index])
   const { usage } = events.at(-1)
   assert.equal(usage.prompt_tokens, script.usage.prompt)
+  assert.equal(usage.prompt_tokens_details.cached_tokens, script.usage.prompt)
   assert.equal(usage.completion_tokens, script.usage.completion)
 }
 

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict'
+import { Note } from '../../dist/core/step-frame.js'
 import { EchoEngine } from '../../dist/engines/echo-engine.js'
 
 export const MOST_TOKENS_PER_STEP = 3
@@ -10,7 +11,7 @@ export class UnevenEngine {
   declined = false
   #echo
 
-  /** `clients` are found by cache salt. */
+  /** `clients` are found by cache salt. Every prompt is reported as cached, often in a row without ids. */
   constructor(world, { eosId, stepMs, memory, engineFaults, maxNumSeqs }, clients) {
     Object.assign(this, { world, memory, engineFaults, maxNumSeqs, clients })
     this.#echo = new EchoEngine({ eosId, stepMs, tokensPerStep: 1 })
@@ -21,17 +22,20 @@ export class UnevenEngine {
     this.#mayThrow()
     this.declined = this.states.size >= this.memory
     if (this.declined) return undefined
-    const state = { alone: [this.#echo.start(spec)], client: this.clients.get(spec.cacheSalt) }
+    const state = { alone: [this.#echo.start(spec)], client: this.clients.get(JSON.parse(spec.cacheSalt)[0]) }
+    state.unreportedCached = spec.prompt.length
     this.states.add(state)
     state.client.started = true
     return state
   }
 
-  step(batch, emit) {
+  step(batch, emit, note) {
     // The scheduler would take an exception from here for the engine's, so a broken rule is kept for later.
     if (batch.length > this.maxNumSeqs) this.world.failure ??= new Error('A batch is over its limit')
     for (const [row, state] of batch.entries()) {
       if (!this.states.has(state)) this.world.failure ??= new Error('A released sequence is in a batch')
+      if (state.unreportedCached > 0) note(row, Note.cachedTokens, [state.unreportedCached])
+      state.unreportedCached = 0
       const take = (_, id) => {
         state.client.noteToken()
         emit(row, id)

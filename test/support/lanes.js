@@ -49,10 +49,11 @@ export function replySpec({ rules, promptIds = [], ...fields } = {}) {
 
 const builder = new FrameBuilder()
 
-/** Gives the lane one frame of rows `{ key, choice, ids, end }`. */
+/** Gives the lane one frame of rows `{ key, choice, ids, end, notes }`. */
 export function step(lane, rows) {
-  for (const { key = 1n, choice = 0, ids, end = 0 } of rows) {
+  for (const { key = 1n, choice = 0, ids, end = 0, notes = [] } of rows) {
     builder.beginRow(key, choice)
+    for (const [kind, words] of notes) builder.addNote(kind, words)
     for (const id of ids) builder.addId(id, end)
   }
   const frames = viewFrames(new ArrayBuffer(4 * builder.size))

@@ -4,10 +4,11 @@ import type { ReplySpec } from '../../core/messages.js'
 import { labelOf } from '../../core/request-key.js'
 import type { Dialect, Ending, Piece, Usage } from '../dialect.js'
 
-const usageOf = ({ promptTokens, completionTokens }: Usage): object => ({
+const usageOf = ({ promptTokens, cachedTokens, completionTokens }: Usage): object => ({
   prompt_tokens: promptTokens,
   completion_tokens: completionTokens,
   total_tokens: promptTokens + completionTokens,
+  prompt_tokens_details: { cached_tokens: cachedTokens },
 })
 
 abstract class OpenAiDialect {

@@ -20,6 +20,7 @@ const generation = v.object({
   include_stop_str_in_output: v.optional(flag, false),
   skip_special_tokens: v.optional(flag, true),
   return_token_ids: v.optional(flag, false),
+  cache_salt: v.optional(text, ''),
   stream: v.optional(flag, false),
   stream_options: v.optional(v.object({ include_usage: v.nullish(flag) }, 'must be an object')),
 })

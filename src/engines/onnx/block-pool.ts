@@ -1,32 +1,41 @@
+import { BlockStore } from './block-store.js'
 import type { Sequence } from './sequence.js'
 
-/** Lends the KV cache's blocks to sequences. */
+/**
+ * Lends the KV cache's blocks to sequences, and shares the full ones among those that begin alike.
+ *
+ * Whoever holds a cached block holds all those before it, and lets go from the end. So a tail is always evicted before
+ * its head, and every cached block can be reached.
+ */
 export class BlockPool {
-  readonly #blocks: number
+  readonly #store: BlockStore
   readonly #blockSize: number
+  readonly #prefixCaching: boolean
   readonly #holders = new Set<Sequence>()
-  /** Lent again before any untouched block, so the memory in use never passes that of the busiest moment. */
-  readonly #returned: number[] = []
-  #firstUntouched = 0
 
-  constructor(blocks: number, blockSize: number) {
-    this.#blocks = blocks
+  constructor(blocks: number, blockSize: number, { prefixCaching = true } = {}) {
+    this.#store = new BlockStore(blocks)
     this.#blockSize = blockSize
+    this.#prefixCaching = prefixCaching
   }
 
   get free(): number {
-    return this.#returned.length + this.#blocks - this.#firstUntouched
+    return this.#store.free
   }
 
   /**
    * Finds room for all the tokens of as many sequences as it can, oldest first, and returns those sequences.
    * Blocks are taken from paused sequences, then from the youngest; these will compute the lost tokens again. Nothing
    * running is displaced by a younger sequence, and the pool holds any one sequence, so the oldest always has room.
+   * A sequence whose next block an older one is about to compute is left out, and finds that block cached later.
    */
   seat(batch: readonly Sequence[]): Sequence[] {
     const seated: Sequence[] = []
+    const underWay = new Set<string>()
     let olderOneWaits = false
     for (const [place, sequence] of batch.entries()) {
+      const missing = this.#adoptCached(sequence)
+      if (missing !== undefined && underWay.has(missing)) continue
       const needed = Math.ceil(sequence.tokens.length / this.#blockSize) - sequence.blocks.length
       // Blocks that come free are kept for the one that waits: it would only take them back, and waste the work.
       if (needed > 0 && olderOneWaits) continue
@@ -34,32 +43,72 @@ export class BlockPool {
         olderOneWaits = true
         continue
       }
-      for (let i = 0; i < needed; i++) sequence.blocks.push(this.#returned.pop() ?? this.#firstUntouched++)
+      for (let i = 0; i < needed; i++) sequence.blocks.push(this.#store.take())
+      if (missing !== undefined) underWay.add(missing)
       this.#holders.add(sequence)
       seated.push(sequence)
     }
     return seated
   }
 
-  release(sequence: Sequence): void {
-    this.#takeBack(sequence, sequence.blocks.length)
+  /** Caches the blocks that the sequence has filled. One that is cached already takes the place of its own copy. */
+  publish(sequence: Sequence): void {
+    while (this.#prefixCaching && this.#endOfNextBlock(sequence) <= sequence.computed) {
+      const key = this.#keyOfNextBlock(sequence)
+      if (!this.#adopt(sequence, key)) this.#store.publish(sequence.blocks[sequence.cachedBlocks++]!, key)
+    }
   }
 
-  /** Takes from the end, so that what the sequence keeps is still of use. */
-  #takeBack(sequence: Sequence, most: number): void {
-    const kept = Math.max(sequence.blocks.length - most, 0)
-    for (const block of sequence.blocks.splice(kept)) this.#returned.push(block)
-    sequence.computed = Math.min(sequence.computed, kept * this.#blockSize)
-    if (kept === 0) this.#holders.delete(sequence)
+  release(sequence: Sequence): void {
+    while (sequence.blocks.length > 0) this.#store.drop(sequence.popBlock(this.#blockSize))
+    this.#holders.delete(sequence)
+  }
+
+  /** Returns the key of the first block that it looked for in vain. The last token is left, for its logits. */
+  #adoptCached(sequence: Sequence): string | undefined {
+    while (this.#prefixCaching && this.#endOfNextBlock(sequence) < sequence.tokens.length) {
+      const key = this.#keyOfNextBlock(sequence)
+      if (!this.#adopt(sequence, key)) return key
+    }
+    return undefined
+  }
+
+  #adopt(sequence: Sequence, key: string): boolean {
+    const block = this.#store.share(key)
+    if (block === undefined) return false
+    const own = sequence.blocks[sequence.cachedBlocks]
+    if (own !== undefined) this.#store.drop(own)
+    sequence.computed = Math.max(sequence.computed, this.#endOfNextBlock(sequence))
+    sequence.blocks[sequence.cachedBlocks++] = block
+    this.#holders.add(sequence)
+    return true
+  }
+
+  #endOfNextBlock(sequence: Sequence): number {
+    return (sequence.cachedBlocks + 1) * this.#blockSize
+  }
+
+  /** Spells out the block's tokens and what precedes them, so two keys are equal only if the contents are. */
+  #keyOfNextBlock({ tokens, blocks, cachedBlocks, cacheSalt }: Sequence): string {
+    const start = cachedBlocks * this.#blockSize
+    const own = tokens.slice(start, start + this.#blockSize).join()
+    return cachedBlocks === 0 ? `${own}$${cacheSalt}` : `${own}<${this.#store.serialOf(blocks[cachedBlocks - 1]!)}`
   }
 
   /** Makes `needed` blocks free for `batch[place]`, or disturbs nobody and returns false. */
   #preempt(needed: number, batch: readonly Sequence[], place: number): boolean {
+    const untouchable = new Set<number>()
+    for (const { blocks } of batch.slice(0, place + 1)) for (const block of blocks) untouchable.add(block)
+    if (this.#store.capacity - untouchable.size < needed) return false
     const running = new Set(batch)
     const paused = [...this.#holders].filter((holder) => !running.has(holder))
     const victims = [...batch.slice(place + 1), ...paused]
-    if (victims.reduce((sum, victim) => sum + victim.blocks.length, this.free) < needed) return false
-    while (this.free < needed) this.#takeBack(victims.pop()!, needed - this.free)
+    while (this.free < needed) {
+      const victim = victims.at(-1)!
+      const last = victim.blocks.at(-1)
+      if (last === undefined || untouchable.has(last)) victims.pop()
+      else this.#store.drop(victim.popBlock(this.#blockSize))
+    }
     return true
   }
 }

@@ -7,14 +7,19 @@ export interface Chunk {
   count: number
 }
 
+/** The share of the budget that prompts get, however many sequences are decoding. */
+const LEAST_PROMPT_SHARE = 1 / 8
+
 /**
- * Shares a step's tokens among sequences, which are given and returned oldest first. Every decoding sequence gets its
- * one token. Of the `promptBudget`, the oldest prompt is sure of half, so that it is never starved; the rest goes to
- * those nearest their end, so that a short prompt does not wait behind a long one.
+ * Shares a step's `budget` of tokens among sequences, which are given and returned oldest first. Every decoding
+ * sequence gets its one token. Of what is left, the oldest prompt is sure of half, so that it is never starved; the rest
+ * goes to those nearest their end, so that a short prompt does not wait behind a long one.
  */
-export function planStep(sequences: readonly Sequence[], promptBudget: number): Chunk[] {
+export function planStep(sequences: readonly Sequence[], budget: number): Chunk[] {
   const chunks = sequences.map((sequence) => ({ sequence, count: sequence.pending === 1 ? 1 : 0 }))
   const prompts = chunks.filter((chunk) => chunk.count === 0)
+  const decodes = chunks.length - prompts.length
+  const promptBudget = Math.max(budget - decodes, Math.ceil(budget * LEAST_PROMPT_SHARE))
   const unread = (chunk: Chunk): number => chunk.sequence.pending - chunk.count
   let left = promptBudget
   const grant = (chunk: Chunk, most: number): void => {

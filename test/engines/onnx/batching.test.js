@@ -12,15 +12,16 @@ const BLOCK_BYTES = 16 * 2 * 2 * 2 * 16 * 4
 // The longest case needs all five blocks, so any company forces preemption.
 const TIGHT = { cacheBytes: 5 * BLOCK_BYTES }
 
-const sequenceOf = (length) => new Sequence(specOf({ prompt: Array(length).fill(1) }))
+let salts = 0
+const sequenceOf = (length) => new Sequence(specOf({ prompt: Array(length).fill(1), cacheSalt: `${salts++}` }))
 
 describe('a sequence gets the same tokens', () => {
-  test.each([1, 7, 16])('when prompts are read %i tokens at a time', (promptTokensPerStep) => {
-    expect(generate(openEngine(files, { promptTokensPerStep }), cases)).toEqual(outputsOf(cases))
+  test.each([1, 7, 16])('in steps of %i tokens', (maxNumBatchedTokens) => {
+    expect(generate(openEngine(files, { maxNumBatchedTokens }), cases)).toEqual(outputsOf(cases))
   })
 
-  test('after preemption', () => {
-    const engine = openEngine(files, TIGHT)
+  test.each([true, false])('after preemption (prefix caching: %s)', (prefixCaching) => {
+    const engine = openEngine(files, { ...TIGHT, prefixCaching })
     expect(engine.info.maxModelLen).toBe(80)
     expect(generate(engine, [...cases, ...cases])).toEqual(outputsOf([...cases, ...cases]))
   })
@@ -32,21 +33,33 @@ describe('a sequence gets the same tokens', () => {
     expect(generate(engine, [paused, later])).toEqual(outputsOf([paused, later]))
   })
 
+  test('when two prompts that each need the whole cache are paused by turns', () => {
+    const requests = [0, 1].map((turn) => ({
+      prompt: Array(75).fill(turn),
+      maxTokens: 3,
+      isPaused: (step) => step % 2 === turn,
+    }))
+    const alone = requests.map(({ prompt }) => generate(openEngine(files), [{ prompt, maxTokens: 3 }])[0])
+    expect(generate(openEngine(files, { ...TIGHT, maxNumBatchedTokens: 8 }), requests)).toEqual(alone)
+  })
+
   test.each([
     ['llama3', 'none'],
     ['mistral', 'none'],
     ['gpt2', 'none'],
     ['llama3', 'int8'],
   ])('as alone, however others join, pause and leave (%s, %s)', (name, quantization) => {
-    const roomy = openEngine(tinyModel(name), { quantization })
+    const roomy = openEngine(tinyModel(name), { quantization, prefixCaching: false })
     const crowded = openEngine(tinyModel(name), {
       quantization,
       maxModelLen: 80,
       maxNumSeqs: 1,
-      promptTokensPerStep: 9,
+      maxNumBatchedTokens: 9,
     })
     const request = fc.record({
-      prompt: fc.array(fc.nat(100), { minLength: 1, maxLength: 50, size: 'max' }),
+      prompt: fc
+        .tuple(fc.constantFrom(0, 16, 35), fc.array(fc.nat(100), { minLength: 1, maxLength: 15, size: 'max' }))
+        .map(([shared, own]) => [...cases[2].prompt.slice(0, shared), ...own]),
       maxTokens: fc.integer({ min: 1, max: 30 }),
       sampling: fc.record({
         temperature: fc.constantFrom(0, 1),
@@ -92,7 +105,9 @@ test('a sequence that cannot run is refused before it joins a batch', () => {
 describe('a step', () => {
   const countsOf = (lengths) => planStep(lengths.map(sequenceOf), 100).map((chunk) => chunk.count)
 
-  test('decodes beside a long prompt', () => expect(countsOf([1000, 1, 1])).toEqual([100, 1, 1]))
+  test('decodes beside a long prompt', () => expect(countsOf([1000, 1, 1])).toEqual([98, 1, 1]))
+  test('runs every decode and some of a prompt, even past its budget', () =>
+    expect(countsOf([1000, ...Array(120).fill(1)])).toEqual([13, ...Array(120).fill(1)]))
   test('lets a short prompt pass a long one', () => expect(countsOf([1000, 500, 10])).toEqual([50, 40, 10]))
   test('keeps half for the oldest prompt', () => expect(countsOf([1000, 30, 30, 30])).toEqual([50, 30, 20]))
 })

@@ -80,7 +80,7 @@ export function specOf({ prompt, output = [], ...fields }) {
 
 /**
  * Plays the scheduler, and returns each request's tokens. A request may carry `joinsAt`, a step, and `isPaused`, a
- * function of the step.
+ * function of the step, and `onNote`, which gets a note's kind and words.
  */
 export function generate(engine, requests) {
   const runs = requests.map((request) => ({ joinsAt: 0, isPaused: () => false, ...specOf(request), made: [] }))
@@ -93,6 +93,7 @@ export function generate(engine, requests) {
     engine.step(
       batch.map((run) => run.state),
       (row, id) => batch[row].made.push(id),
+      (row, kind, words) => batch[row].onNote?.(kind, words),
     )
     for (const run of batch) if (!isLive(run)) engine.release(run.state)
   }
