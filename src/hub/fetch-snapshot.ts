@@ -1,7 +1,17 @@
 import { bytesOnDisk, downloadFile } from './download.js'
+import { graphCandidates } from './export-names.js'
 import * as names from './file-names.js'
+import { dataNamesOf } from './graph-outline.js'
 import { HubHttp } from './hub-http.js'
-import { noConfig, noShards, noTokenizer, noWeights, OLD_TOKENIZERS, OLD_WEIGHTS } from './missing-files.js'
+import {
+  noConfig,
+  noGraphData,
+  noShards,
+  noTokenizer,
+  noWeights,
+  OLD_TOKENIZERS,
+  OLD_WEIGHTS,
+} from './missing-files.js'
 import type { ResolveOptions } from './model-files.js'
 import type { RemoteFile, RemoteRepo } from './remote-repo.js'
 import type { RepoCache } from './repo-cache.js'
@@ -34,6 +44,8 @@ export class SnapshotFetch {
   readonly #options: ResolveOptions
   readonly #wanted = new Map<string, RemoteFile>()
   readonly #absent = new Set<string>()
+  readonly #fetched = new Set<string>()
+  #graph: string | undefined
 
   constructor(http: HubHttp, repo: RemoteRepo, cache: RepoCache, options: ResolveOptions) {
     this.#http = http
@@ -51,7 +63,20 @@ export class SnapshotFetch {
   }
 
   async download(): Promise<void> {
+    await this.#downloadWanted()
+    if (this.#graph === undefined) return
+    // Only the graph knows the names of its data files.
+    const data = dataNamesOf(this.#graph, this.#cache.snapshotPath(this.#repo.commit, this.#graph))
+    await this.#want(data)
+    const missing = data.find((name) => this.#absent.has(name))
+    if (missing !== undefined) throw noGraphData(this.#repo.id, missing)
+    await this.#downloadWanted()
+  }
+
+  async #downloadWanted(): Promise<void> {
     const files = [...this.#wanted.values()]
+    const lacking = files.filter(({ name }) => !this.#fetched.has(name))
+    for (const { name } of lacking) this.#fetched.add(name)
     const onDisk = new Map(files.map((file) => [file, bytesOnDisk(this.#cache, file)]))
     const report = (current: RemoteFile, bytes: number): void => {
       onDisk.set(current, bytes)
@@ -71,9 +96,9 @@ export class SnapshotFetch {
     // must not leave a model that starts without its chat template or its end-of-sequence ids.
     const isOptional = ({ name }: RemoteFile): boolean =>
       names.COMPANIONS.includes(name) || names.templateNameOf(name) !== undefined
-    await fetchAll(files.filter(isOptional))
+    await fetchAll(lacking.filter(isOptional))
     for (const name of this.#absent) this.#cache.markAbsent(this.#repo.commit, name)
-    await fetchAll(files.filter((file) => !isOptional(file)))
+    await fetchAll(lacking.filter((file) => !isOptional(file)))
   }
 
   async #planWeights(): Promise<void> {
@@ -81,9 +106,9 @@ export class SnapshotFetch {
     await this.#want([names.WEIGHTS])
     const isSharded = this.#absent.has(names.WEIGHTS)
     if (isSharded) await this.#want([names.WEIGHTS_INDEX])
-    if (this.#absent.has(names.WEIGHTS_INDEX)) throw noWeights(id, await this.#namesAmong(OLD_WEIGHTS))
+    if (this.#absent.has(names.WEIGHTS_INDEX)) await this.#planExport()
     if (this.#absent.has(names.CONFIG)) throw noConfig(id)
-    if (!isSharded) return
+    if (!isSharded || this.#graph !== undefined) return
 
     const index = this.#wanted.get(names.WEIGHTS_INDEX)
     this.#wanted.delete(names.WEIGHTS_INDEX)
@@ -92,6 +117,16 @@ export class SnapshotFetch {
     await this.#want(shards)
     const missing = shards.filter((shard) => this.#absent.has(shard))
     if (missing.length > 0) throw noShards(id, missing, shards.length)
+  }
+
+  async #planExport(): Promise<void> {
+    for (const name of graphCandidates(this.#options.quantization)) {
+      await this.#want([name])
+      if (this.#absent.has(name)) continue
+      this.#graph = name
+      return
+    }
+    throw noWeights(this.#repo.id, await this.#namesAmong(OLD_WEIGHTS))
   }
 
   async #want(fileNames: readonly string[]): Promise<void> {

@@ -1,8 +1,10 @@
 import fs from 'node:fs'
 import { messageOf, setupFailed, TokenductError } from '../core/errors.js'
+import { graphCandidates, graphNamesOf, type WantedQuantization } from './export-names.js'
 import { SnapshotFetch } from './fetch-snapshot.js'
 import { errorCodeOf } from './file-lock.js'
 import * as names from './file-names.js'
+import { dataNamesOf } from './graph-outline.js'
 import { HubError } from './hub-errors.js'
 import { HubHttp } from './hub-http.js'
 import type { HubSettings } from './hub-settings.js'
@@ -15,14 +17,30 @@ import { RepoCache } from './repo-cache.js'
 const IMPATIENT_STALL_MS = 5000
 const CANNOT_WRITE = ['EROFS', 'EACCES', 'EPERM', 'ENOSPC', 'EDQUOT']
 
+/** An export's graph and data. A graph of another quantization counts only once the Hub is known to have no better. */
+function exportFiles(
+  cache: RepoCache,
+  commit: string,
+  quantization: WantedQuantization = 'auto',
+): string[] | undefined {
+  const graph = graphCandidates(quantization).find((name) => cache.has(commit, name))
+  if (graph === undefined) return undefined
+  const promising = graphNamesOf(quantization)
+  const unseen = promising.includes(graph) ? undefined : promising.find((name) => !cache.knowsAbsent(commit, name))
+  if (unseen !== undefined) return [unseen]
+  return [graph, ...dataNamesOf(graph, cache.snapshotPath(commit, graph))]
+}
+
+function weightFiles(cache: RepoCache, commit: string, quantization: WantedQuantization | undefined): string[] {
+  if (cache.has(commit, names.WEIGHTS)) return [names.WEIGHTS]
+  if (cache.has(commit, names.WEIGHTS_INDEX)) return names.shardNamesOf(cache.snapshotPath(commit, names.WEIGHTS_INDEX))
+  return exportFiles(cache, commit, quantization) ?? [names.WEIGHTS]
+}
+
 /** The files that the work cannot do without, and that the snapshot lacks. */
-function lackingFiles(cache: RepoCache, commit: string, weights: boolean): string[] {
+function lackingFiles(cache: RepoCache, commit: string, { weights, quantization }: ResolveOptions): string[] {
   const needed = [names.TOKENIZER]
-  if (weights) {
-    const isSharded = !cache.has(commit, names.WEIGHTS) && cache.has(commit, names.WEIGHTS_INDEX)
-    const shards = isSharded ? names.shardNamesOf(cache.snapshotPath(commit, names.WEIGHTS_INDEX)) : [names.WEIGHTS]
-    needed.push(names.CONFIG, ...shards)
-  }
+  if (weights) needed.push(names.CONFIG, ...weightFiles(cache, commit, quantization))
   return needed.filter((name) => !cache.has(commit, name))
 }
 
@@ -53,15 +71,16 @@ function explainDiskError(error: unknown, id: string, hub: HubSettings): unknown
 
 /** The cache first, and the Hub only for what the cache cannot answer. */
 export async function resolveHubModel(id: string, options: ResolveOptions, hub: HubSettings): Promise<ModelFiles> {
-  const { revision = 'main', weights = false, signal } = options
+  const { revision = 'main', weights = false, quantization, signal } = options
   if (!names.staysInside(revision))
     throw setupFailed(`The revision must be a branch, tag or commit, but it is '${revision}'.`)
   const cache = RepoCache.of(hub.cacheFolder, id)
-  const filesAt = (commit: string): ModelFiles => readModelFolder(cache.snapshotPath(commit), { source: id, weights })
+  const filesAt = (commit: string): ModelFiles =>
+    readModelFolder(cache.snapshotPath(commit), { source: id, weights, quantization })
 
   const cached = cache.commitOf(revision)
   const lacking =
-    cached !== undefined && fs.existsSync(cache.snapshotPath(cached)) ? lackingFiles(cache, cached, weights) : undefined
+    cached !== undefined && fs.existsSync(cache.snapshotPath(cached)) ? lackingFiles(cache, cached, options) : undefined
   const usable = lacking?.length === 0 ? cached : undefined
   if (usable !== undefined && (hub.offline || knowsEveryCompanion(cache, usable))) return filesAt(usable)
   const cacheState =

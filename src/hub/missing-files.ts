@@ -24,6 +24,7 @@ export function noTokenizer(where: string, names: readonly string[]): TokenductE
 
 export function noWeights(where: string, names: readonly string[]): TokenductError {
   const shard = names.find((name) => /-\d+-of-\d+\.safetensors$/.test(name))
+  const graph = names.find((name) => name.endsWith('.onnx'))
   let advice = `Name a model that has them. ${ECHO_HINT}`
   if (shard !== undefined) advice = `It has ${shard}, but not the shards' index, ${WEIGHTS}.index.json. Fetch that too.`
   else if (names.includes('adapter_config.json')) advice = 'It is an adapter: merge it into its base model first.'
@@ -31,9 +32,14 @@ export function noWeights(where: string, names: readonly string[]): TokenductErr
     advice =
       'Its weights are PyTorch .bin files, which Python converts to safetensors: ' +
       'AutoModelForCausalLM.from_pretrained(MODEL).save_pretrained(FOLDER).'
+  } else if (graph !== undefined) {
+    advice = `It has ${graph}, but an ONNX export needs one graph named model.onnx or decoder_model_merged.onnx.`
   } else if (hasGguf(names)) advice = GGUF_ADVICE
   return setupFailed(`${where} has no weights (${WEIGHTS}, or shards with their index). ${advice}`)
 }
+
+export const noGraphData = (where: string, name: string): TokenductError =>
+  setupFailed(`${where} lacks ${name}, which holds the ONNX graph's weights. Finish the download or copy.`)
 
 export const noConfig = (where: string): TokenductError =>
   setupFailed(`${where} has no ${CONFIG}, which describes the weights. Name a model that has one. ${ECHO_HINT}`)

@@ -1,3 +1,14 @@
+import type { WantedQuantization } from './export-names.js'
+
+/** A published ONNX graph. */
+export interface OnnxExport {
+  graph: string
+  /** The files that hold its tensors, by the names that it knows them by. */
+  dataFiles: Record<string, string>
+  /** Read from the graph, and not from its name. */
+  quantization: string
+}
+
 /** Absolute paths of a model's files on this machine. It is plain data, so that it can cross between threads. */
 export interface ModelFiles {
   /** The model as the user named it. */
@@ -11,6 +22,8 @@ export interface ModelFiles {
   chatTemplates: Record<string, string>
   /** Every safetensors shard. Empty unless weights were asked for. */
   weights: string[]
+  /** Stands in for `weights` in a model that has no safetensors. */
+  onnxExport?: OnnxExport | undefined
 }
 
 export interface DownloadProgress {
@@ -21,8 +34,10 @@ export interface DownloadProgress {
 }
 
 export interface ResolveOptions {
-  /** Also require `config.json` and the safetensors. */
+  /** Also require `config.json` and the safetensors, or else an ONNX export. */
   weights?: boolean
+  /** Chooses among an export's graphs. */
+  quantization?: WantedQuantization | undefined
   /** A branch, tag or commit of a Hub model. */
   revision?: string | undefined
   onProgress?: ((progress: DownloadProgress) => void) | undefined

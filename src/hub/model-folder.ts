@@ -1,9 +1,12 @@
 import fs from 'node:fs'
 import path from 'node:path'
+import { setupFailed } from '../core/errors.js'
+import { EXPORT_FOLDER, graphCandidates, type WantedQuantization } from './export-names.js'
 import * as names from './file-names.js'
+import { outlineOf } from './graph-outline.js'
 import { intactFile } from './intact-file.js'
-import { noConfig, noShards, noTokenizer, noWeights } from './missing-files.js'
-import type { ModelFiles } from './model-files.js'
+import { noConfig, noGraphData, noShards, noTokenizer, noWeights } from './missing-files.js'
+import type { ModelFiles, OnnxExport } from './model-files.js'
 
 /** Empty when the folder is missing or cannot be listed. */
 export function namesIn(folder: string): string[] {
@@ -29,16 +32,39 @@ function weightsIn(folder: string): string[] {
   const single = intactFile(path.join(folder, names.WEIGHTS))
   if (single !== undefined) return [single]
   const index = intactFile(path.join(folder, names.WEIGHTS_INDEX))
-  if (index === undefined) throw noWeights(folder, namesIn(folder))
+  if (index === undefined) return []
   const shards = names.shardNamesOf(index)
   const missing = shards.filter((shard) => intactFile(path.join(folder, shard)) === undefined)
   if (missing.length > 0) throw noShards(folder, missing, shards.length)
   return shards.map((shard) => path.join(folder, shard))
 }
 
+function exportIn(folder: string, quantization: WantedQuantization | undefined): OnnxExport {
+  const nested = namesIn(path.join(folder, EXPORT_FOLDER)).map((name) => `${EXPORT_FOLDER}/${name}`)
+  const present = [...namesIn(folder), ...nested]
+  const graphs = present.filter((name) => /(^|\/)[^./][^/]*\.onnx$/.test(name))
+  const name =
+    graphCandidates(quantization).find((each) => graphs.includes(each)) ?? (graphs.length === 1 ? graphs[0] : undefined)
+  const graph = name === undefined ? undefined : intactFile(path.join(folder, name))
+  if (graph === undefined) throw noWeights(folder, present)
+
+  const outline = outlineOf(graph)
+  const dataFiles = [...outline.dataFiles].map(([location, needed]): [string, string] => {
+    const file = intactFile(path.join(path.dirname(graph), location))
+    if (file === undefined) throw noGraphData(path.dirname(graph), location)
+    const { size } = fs.statSync(file)
+    if (size >= needed) return [location, file]
+    throw setupFailed(
+      `${file} is cut short: it has ${size} bytes and needs ${needed}. Delete it and download it again.`,
+    )
+  })
+  return { graph, dataFiles: Object.fromEntries(dataFiles), quantization: outline.quantization }
+}
+
 export interface FolderRequest {
   source: string
   weights: boolean
+  quantization?: WantedQuantization | undefined
   tokenizerName?: string
 }
 
@@ -48,6 +74,7 @@ export function readModelFolder(folder: string, request: FolderRequest): ModelFi
   const tokenizer = find(request.tokenizerName ?? names.TOKENIZER)
   if (tokenizer === undefined) throw noTokenizer(folder, namesIn(folder))
   const weights = request.weights ? weightsIn(folder) : []
+  const onnxExport = request.weights && weights.length === 0 ? exportIn(folder, request.quantization) : undefined
   const config = find(names.CONFIG)
   if (request.weights && config === undefined) throw noConfig(folder)
   return {
@@ -59,5 +86,6 @@ export function readModelFolder(folder: string, request: FolderRequest): ModelFi
     generationConfig: find(names.GENERATION_CONFIG),
     chatTemplates: chatTemplatesIn(folder),
     weights,
+    ...(onnxExport && { onnxExport }),
   }
 }

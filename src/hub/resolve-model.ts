@@ -26,12 +26,13 @@ function nearbyPath(missing: string): string {
   return hint === '' ? '' : ` There is no ${path.basename(part)} in ${folder}.${hint}`
 }
 
-function readLocalModel(source: string, location: string, weights: boolean): ModelFiles {
+function readLocalModel(source: string, location: string, options: ResolveOptions): ModelFiles {
+  const request = { source, weights: options.weights ?? false, quantization: options.quantization }
   if (fs.statSync(location).isDirectory()) {
     // A model's folder in the cache is often mounted or copied by itself.
     const cache = new RepoCache(location)
     const commit = fs.existsSync(path.join(location, names.TOKENIZER)) ? undefined : cache.commitOf('main')
-    return readModelFolder(commit === undefined ? location : cache.snapshotPath(commit), { source, weights })
+    return readModelFolder(commit === undefined ? location : cache.snapshotPath(commit), request)
   }
   const tokenizerName = path.basename(location)
   if (/\.gguf$/i.test(tokenizerName)) throw ggufFile(location)
@@ -39,7 +40,7 @@ function readLocalModel(source: string, location: string, weights: boolean): Mod
     throw setupFailed(`${location} is not a ${names.TOKENIZER}. Name that file, or the model's folder.`)
   }
   // Links are not followed: in a snapshot the siblings lie beside the link, not beside its blob.
-  return readModelFolder(path.dirname(location), { source, weights, tokenizerName })
+  return readModelFolder(path.dirname(location), { ...request, tokenizerName })
 }
 
 /** Finds the files of a folder, a `tokenizer.json` or a Hugging Face id. A path that exists wins over an id. */
@@ -49,7 +50,7 @@ export async function resolveModel(model: string, options: ResolveOptions = {}):
     throw setupFailed(`The model must be a folder, a ${names.TOKENIZER} or a Hugging Face id, but it is '${model}'.`)
   }
   const location = absolutePath(model)
-  if (fs.existsSync(location)) return readLocalModel(model, location, options.weights ?? false)
+  if (fs.existsSync(location)) return readLocalModel(model, location, options)
   const page = /^https?:\/\/[^/]+\/([^/?#]+(?:\/[^/?#]+)?)/.exec(model)
   if (page) throw setupFailed(`${model} is a URL. Name the model by its Hugging Face id, such as ${page[1]}.`)
   // Reports a dangling link, or a folder on the way that may not be read.

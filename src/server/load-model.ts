@@ -68,6 +68,7 @@ export async function loadModel(settings: Settings, context: LoadContext): Promi
   const weights = settings.engine === 'onnx'
   const files = await resolveModel(settings.model, {
     weights,
+    quantization: settings.quantization,
     revision: settings.revision,
     signal,
     onProgress: ({ file, receivedBytes, totalBytes }) =>
