@@ -1,6 +1,6 @@
 import { setupFailed } from '../../core/errors.js'
 
-const BLOCK_SIZE = 16
+const DEFAULT_BLOCK_SIZE = 16
 
 export interface CachePlan {
   /** Enough for one sequence of `maxModelLen` at least, so the oldest sequence can always finish. */
@@ -17,6 +17,7 @@ export interface CacheNeeds {
   /** As the user set it. */
   maxModelLen: number | undefined
   budgetBytes: number
+  blockSize?: number
 }
 
 /** Sizes the KV cache. Where the budget cannot hold the model's own context, the default context shrinks to fit. */
@@ -26,9 +27,10 @@ export function planCache({
   maxNumSeqs,
   maxModelLen,
   budgetBytes,
+  blockSize = DEFAULT_BLOCK_SIZE,
 }: CacheNeeds): CachePlan {
-  const affordableBlocks = Math.max(1, Math.floor(budgetBytes / (bytesPerToken * BLOCK_SIZE)))
-  const longest = Math.min(maxPositions, affordableBlocks * BLOCK_SIZE)
+  const affordableBlocks = Math.max(1, Math.floor(budgetBytes / (bytesPerToken * blockSize)))
+  const longest = Math.min(maxPositions, affordableBlocks * blockSize)
   const length = maxModelLen ?? longest
   if (length > longest) {
     const limit =
@@ -37,6 +39,6 @@ export function planCache({
         : `the ${Math.round(budgetBytes / 2 ** 20)} MiB that the KV cache may take hold ${longest} tokens`
     throw setupFailed(`--max-model-len is ${length}, but ${limit}. Set it to ${longest} or less.`)
   }
-  const blocks = Math.min(affordableBlocks, maxNumSeqs * Math.ceil(length / BLOCK_SIZE))
-  return { blocks, blockSize: BLOCK_SIZE, maxModelLen: length }
+  const blocks = Math.min(affordableBlocks, maxNumSeqs * Math.ceil(length / blockSize))
+  return { blocks, blockSize, maxModelLen: length }
 }

@@ -11,6 +11,10 @@ export interface ModelShape {
   headSize: number
   vocabSize: number
   maxPositions: number
+  /** Its attention has rotary embeddings. */
+  rotates?: boolean
+  /** How many positions a token sees, its own included. */
+  window?: number | undefined
 }
 
 /** A model whose config has been read and accepted. */
@@ -24,8 +28,6 @@ export interface AttentionOptions {
   scale: number
   /** The names of the tables from `DecoderGraph.rope`. */
   rope?: readonly string[]
-  /** How many positions a token sees, its own included. */
-  window?: number | undefined
 }
 
 /**
@@ -70,10 +72,10 @@ export class DecoderGraph {
   }
 
   /** `packedQkv` holds each token's queries, keys and values, end to end. */
-  attend(layer: number, packedQkv: string, { scale, rope = [], window }: AttentionOptions): string {
+  attend(layer: number, packedQkv: string, { scale, rope = [] }: AttentionOptions): string {
     const { graph } = this
     const { floatType } = this.weights
-    const { heads, kvHeads, headSize } = this.#shape
+    const { heads, kvHeads, headSize, window } = this.#shape
     const cacheShape = [this.#cache.blocks, this.#cache.blockSize, kvHeads, headSize]
     const caches = [`key_cache.${layer}`, `value_cache.${layer}`].map((name) =>
       graph.input(name, floatType, cacheShape),
@@ -86,7 +88,8 @@ export class DecoderGraph {
       kv_num_heads: kvHeads,
       scale: { float: scale },
       do_rotary: rope.length > 0 ? 1 : 0,
-      local_window_size: window ?? -1,
+      // A window that the context never outgrows would only cost WebGPU its direct kernels.
+      local_window_size: window !== undefined && window < this.#cache.maxModelLen ? window : -1,
     }
     this.operators.attend({ inputs, outputs: [attended, ...updated], attributes, longest: this.#longest })
     return attended

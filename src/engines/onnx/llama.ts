@@ -46,6 +46,8 @@ function readSettings(config: ModelConfig) {
       headSize,
       vocabSize: fields.vocab_size,
       maxPositions: fields.max_position_embeddings,
+      rotates: true,
+      window: type === 'mistral' ? fields.sliding_window : undefined,
     },
     width: fields.hidden_size,
     mlpWidth: fields.intermediate_size,
@@ -55,14 +57,13 @@ function readSettings(config: ModelConfig) {
     outputBias: attentionBias,
     mlpBias: type === 'llama' && fields.mlp_bias,
     normalizesHeads: type === 'qwen3',
-    window: type === 'mistral' ? fields.sliding_window : undefined,
     frequencies: readRopeFrequencies(config, headSize),
   }
 }
 
 function build(decoder: DecoderGraph, settings: ReturnType<typeof readSettings>): string {
   const { graph, weights, operators } = decoder
-  const { width, mlpWidth, mlpBias, window } = settings
+  const { width, mlpWidth, mlpBias } = settings
   const { layers, heads, kvHeads, headSize, vocabSize } = settings.shape
   const queryWidth = heads * headSize
   const keyWidth = kvHeads * headSize
@@ -101,7 +102,7 @@ function build(decoder: DecoderGraph, settings: ReturnType<typeof readSettings>)
     const norm = normOf(`${module}.input_layernorm`)
     const projected = operators.project(input, { norm, ...linear(width, projections, settings.qkvBias) })
     const packed = settings.normalizesHeads ? normalizeHeads(projected, `${module}.self_attn`) : projected
-    const attended = decoder.attend(layer, packed, { scale: headSize ** -0.5, rope, window })
+    const attended = decoder.attend(layer, packed, { scale: headSize ** -0.5, rope })
     const kept = (rows: string): string => (layer === layers - 1 ? decoder.wantedRows(rows) : rows)
     const output = linear(queryWidth, [[`${module}.self_attn.o_proj`, width]], settings.outputBias)
     return operators.project(kept(attended), { ...output, residual: kept(input) })

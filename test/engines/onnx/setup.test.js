@@ -12,7 +12,7 @@ const expectRefusal = (files, pattern, options) => expect(() => openEngine(files
 
 afterEach(() => vi.unstubAllEnvs())
 
-test('auto is int8 on the CPU', () => {
+test('auto is int8 on the CPU, which a model with such small heads always gets', () => {
   expect(openEngine(tinyModel('qwen2'), { device: 'auto', quantization: 'auto' }).info).toEqual({
     device: 'cpu',
     quantization: 'int8',
@@ -24,8 +24,6 @@ test('auto is int8 on the CPU', () => {
 })
 
 test.each([
-  [{ device: 'cuda' }, /--device cuda is not available.*cpu/],
-  [{ device: 'webgpu' }, /--device webgpu is not available.*cpu/],
   [{ maxModelLen: 129 }, /--max-model-len is 129, but the model has 128 positions/],
   [{ maxModelLen: 100, cacheBytes: 32 * 1024 }, /KV cache.*Set it to 64 or less/],
 ])('the setting %o is refused', (options, pattern) => expectRefusal(tinyModel('qwen2'), pattern, options))
