@@ -16,7 +16,7 @@ import { proseCutter } from './support/workloads.js'
 const QUANTIZATIONS = ['none', 'int8', 'int4']
 const [PASSAGES, PASSAGE_TOKENS] = [8, 512]
 /** What `transformers` 5.27.1 gives in fp32 for these passages. */
-const REFERENCE_PERPLEXITY = 0
+const REFERENCE_PERPLEXITY = 23.757
 const CACHE_BYTES = 128 * 2 ** 20
 const [STREAMS, OUTPUT_TOKENS] = [16, 8]
 

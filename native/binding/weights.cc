@@ -36,7 +36,7 @@ runtime::WeightFormat FormatOf(const std::string& name) {
 runtime::WeightRecipe ReadRecipe(const Fields& recipe) {
   return {
       .format = FormatOf(recipe.String("format")),
-      .bits = recipe.Size("bits") == 4 ? 4 : 8,
+      .bits = static_cast<int>(recipe.Size("bits")),
       .columns = recipe.Size("columns"),
       .parts = recipe.List("parts", ReadPart),
   };

@@ -37,16 +37,27 @@ void UnpackLane(const uint8_t* tile, size_t lane, size_t columns, float* out) {
   }
 }
 
+void PackFloats(const float* row, size_t columns, size_t lane, uint8_t* tile) {
+  for (size_t i = 0; i < columns; ++i)
+    std::memcpy(tile + i * kPackedGroupBytes + lane * sizeof(float), row + i, sizeof(float));
+}
+
+void UnpackFloats(const uint8_t* tile, size_t lane, size_t columns, float* out) {
+  for (size_t i = 0; i < columns; ++i)
+    std::memcpy(out + i, tile + i * kPackedGroupBytes + lane * sizeof(float), sizeof(float));
+}
+
 }  // namespace
 
 size_t PackedBytes(size_t rows, size_t columns, int bits) {
+  if (bits == 32) return DivideUp(rows, kPackedTileRows) * columns * kPackedGroupBytes;
   return DivideUp(rows, kPackedTileRows) * DivideUp(columns, BlockColumns(bits)) * BlockBytes(bits);
 }
 
 void PackRows(const float* rows, size_t count, size_t columns, int bits, uint8_t* out) {
   const size_t tile_bytes = PackedBytes(1, columns, bits);
   if (count % kPackedTileRows != 0) std::memset(out + count / kPackedTileRows * tile_bytes, 0, tile_bytes);
-  const auto pack = bits == 8 ? PackRow<8> : PackRow<4>;
+  const auto pack = bits == 32 ? PackFloats : bits == 8 ? PackRow<8> : PackRow<4>;
   for (size_t row = 0; row < count; ++row) {
     pack(rows + row * columns, columns, row % kPackedTileRows, out + row / kPackedTileRows * tile_bytes);
   }
@@ -54,7 +65,8 @@ void PackRows(const float* rows, size_t count, size_t columns, int bits, uint8_t
 
 void UnpackRow(const uint8_t* matrix, size_t row, size_t columns, int bits, float* out) {
   const uint8_t* tile = matrix + row / kPackedTileRows * PackedBytes(1, columns, bits);
-  (bits == 8 ? UnpackLane<8> : UnpackLane<4>)(tile, row % kPackedTileRows, columns, out);
+  const auto unpack = bits == 32 ? UnpackFloats : bits == 8 ? UnpackLane<8> : UnpackLane<4>;
+  unpack(tile, row % kPackedTileRows, columns, out);
 }
 
 }  // namespace tokenduct::runtime

@@ -1,9 +1,11 @@
-// The bytes of a quantized matrix, in the order in which a product reads them. Every processor reads the same bytes.
+// The bytes of a matrix, in the order in which a product reads them. Every processor reads the same bytes.
 //
 // A matrix is a run of tiles, each of 16 rows. A tile is a run of blocks, each of 64 columns at 8 bits or 32 at 4.
 // A block holds its rows' 16 scales as bfloat16, and then groups of 16 cells, one cell for each row. A cell is 32 bits
 // of neighbouring columns: the even ones in its low half and the odd ones in its high half, lowest first. So the same
 // shift of both halves gives a pair of neighbours. Zeros fill the last tile and the last block.
+//
+// At 32 bits nothing is quantized: a tile is each column's 16 floats in turn.
 #pragma once
 
 #include <cstddef>

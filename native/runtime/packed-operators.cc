@@ -29,7 +29,7 @@ class ProjectionNode : public Node {
     };
     thread_local Projection::Scratch scratch;
     const Projection projection(shape, tensors, kernels_, scratch);
-    run.ForEach(shape.tokens, 32, [&](size_t token) { projection.RoundToken(token); });
+    run.ForEach(shape.tokens, 32, [&](size_t token) { projection.PrepareToken(token); });
     run.ForEach(projection.TaskCount(), 2, [&](size_t task) { projection.RunTask(task); });
   }
 

@@ -50,17 +50,25 @@ Projection::Projection(const ProjectionShape& shape, const ProjectionTensors& te
       panel_tokens_(PanelTokens(shape.tokens)),
       tiles_per_task_(DivideUp(kTaskWork, kPackedTileRows * shape.columns * (panel_tokens_ / 4))),
       tasks_per_panel_(DivideUp(shape.rows, kPackedTileRows * tiles_per_task_)) {
-  scratch.levels.resize(std::max(scratch.levels.size(), shape.tokens * blocks_ * BlockColumns(shape.bits)));
-  scratch.scales.resize(std::max(scratch.scales.size(), shape.tokens));
+  const auto grow = [](auto& vector, size_t size) { vector.resize(std::max(vector.size(), size)); };
+  grow(scratch.scales, shape.tokens);
+  if (shape.bits == 32) {
+    grow(scratch.floats, shape.tokens * shape.columns);
+  } else {
+    grow(scratch.levels, shape.tokens * blocks_ * BlockColumns(shape.bits));
+  }
 }
 
 Projection::Panel Projection::PanelAt(size_t index) const {
   const size_t first = index * panel_tokens_;
-  return {first, std::min(panel_tokens_, shape_.tokens - first),
-          scratch_.levels.data() + first * blocks_ * BlockColumns(shape_.bits)};
+  return {first, std::min(panel_tokens_, shape_.tokens - first)};
 }
 
-void Projection::RoundToken(size_t token) const {
+int16_t* Projection::LevelsOf(const Panel& panel) const {
+  return scratch_.levels.data() + panel.first * blocks_ * BlockColumns(shape_.bits);
+}
+
+void Projection::PrepareToken(size_t token) const {
   const size_t columns = shape_.columns;
   const float* values = tensors_.input + token * columns;
   float factor = 1;
@@ -71,6 +79,11 @@ void Projection::RoundToken(size_t token) const {
     std::transform(values, values + columns, tensors_.norm, scaled.begin(), std::multiplies<>());
     values = scaled.data();
   }
+  if (shape_.bits == 32) {
+    scratch_.scales[token] = factor;
+    std::copy_n(values, columns, &scratch_.floats[token * columns]);
+    return;
+  }
   const float largest = LargestMagnitude({values, columns});
   const float inverse = largest < kLeastMagnitude ? 0 : kLargestLevel / largest;
   scratch_.scales[token] = factor * largest / kLargestLevel;
@@ -79,7 +92,7 @@ void Projection::RoundToken(size_t token) const {
   const size_t width = BlockColumns(shape_.bits);
   for (size_t block = 0; block < blocks_; ++block, values += width) {
     // What lies past the last column meets weights of zero.
-    int16_t* levels = panel.levels + (block * panel.tokens + token - panel.first) * width;
+    int16_t* levels = LevelsOf(panel) + (block * panel.tokens + token - panel.first) * width;
     const size_t count = std::min(width, columns - block * width);
     for (size_t i = 0; i < count; ++i) levels[i] = Nearest(values[i] * inverse);
   }
@@ -88,8 +101,16 @@ void Projection::RoundToken(size_t token) const {
 void Projection::Multiply(const uint8_t* matrix, const float* bias, size_t tile, const Panel& panel,
                           float* sums) const {
   std::fill_n(sums, panel.tokens * kPackedTileRows, 0.0f);
-  const auto multiply = shape_.bits == 8 ? kernels_.products.multiply_int8 : kernels_.products.multiply_int4;
-  multiply({matrix + tile * blocks_ * BlockBytes(shape_.bits), blocks_, panel.levels, panel.tokens, sums});
+  const uint8_t* weights = matrix + tile * PackedBytes(1, shape_.columns, shape_.bits);
+  if (shape_.bits == 32) {
+    const Rows<const float> inputs{&scratch_.floats[panel.first * shape_.columns], shape_.columns};
+    const Rows<const float> columns{reinterpret_cast<const float*>(weights), kPackedTileRows};
+    kernels_.floats.add_product(
+        {{sums, kPackedTileRows}, inputs, columns, panel.tokens, shape_.columns, kPackedTileRows});
+  } else {
+    const auto multiply = shape_.bits == 8 ? kernels_.products.multiply_int8 : kernels_.products.multiply_int4;
+    multiply({weights, blocks_, LevelsOf(panel), panel.tokens, sums});
+  }
   float offsets[kPackedTileRows] = {};
   const size_t first = tile * kPackedTileRows;
   if (bias != nullptr) std::copy_n(bias + first, std::min(kPackedTileRows, shape_.rows - first), offsets);

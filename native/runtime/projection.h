@@ -32,7 +32,7 @@ struct ProjectionTensors {
   float* output;
 };
 
-// Every token is to be rounded, and then every task run. Either may go in any order and on any threads, and a token's
+// Every token is to be prepared, and then every task run. Either may go in any order and on any threads, and a token's
 // result does not depend on the other tokens.
 class Projection {
  public:
@@ -40,11 +40,13 @@ class Projection {
   struct Scratch {
     std::vector<int16_t> levels;
     std::vector<float> scales;
+    // In the place of levels, beside weights of 32 bits.
+    std::vector<float> floats;
   };
 
   Projection(const ProjectionShape& shape, const ProjectionTensors& tensors, Kernels kernels, Scratch& scratch);
 
-  void RoundToken(size_t token) const;
+  void PrepareToken(size_t token) const;
   size_t TaskCount() const { return DivideUp(shape_.tokens, panel_tokens_) * tasks_per_panel_; }
   void RunTask(size_t task) const;
 
@@ -53,10 +55,10 @@ class Projection {
   struct Panel {
     size_t first;
     size_t tokens;
-    int16_t* levels;
   };
 
   Panel PanelAt(size_t index) const;
+  int16_t* LevelsOf(const Panel& panel) const;
   void Multiply(const uint8_t* matrix, const float* bias, size_t tile, const Panel& panel, float* sums) const;
 
   const ProjectionShape shape_;

@@ -37,7 +37,7 @@ void CheckProjection(const runtime::ProjectionShape& shape, runtime::Kernels ker
                                 {&input[first * columns], norm.data(), weights.data(), bias.data(), gate.data(),
                                  nullptr, &residual[first * rows], output.data()},
                                 kernels, scratch);
-    for_each(count, [&](size_t token) { projection.RoundToken(token); });
+    for_each(count, [&](size_t token) { projection.PrepareToken(token); });
     for_each(projection.TaskCount(), [&](size_t task) { projection.RunTask(task); });
     return output;
   };
@@ -67,7 +67,7 @@ void CheckProjection(const runtime::ProjectionShape& shape, runtime::Kernels ker
 // Shapes that end within a tile, a block, a group of tokens and a panel.
 template <typename ForEach>
 void CheckProjections(runtime::Kernels kernels, ForEach for_each) {
-  for (const int bits : {8, 4}) {
+  for (const int bits : {32, 8, 4}) {
     for (const size_t tokens : {1, 2, 3, 4, 7}) CheckProjection({tokens, 37, 130, bits, 1e-5f}, kernels, for_each);
     CheckProjection({67, 48, 64, bits, 1e-5f}, kernels, for_each);
   }

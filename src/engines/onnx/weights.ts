@@ -8,7 +8,7 @@ import { WEIGHTS_FILE } from './weight-entry.js'
 export const BLOCK_COLUMNS = 32
 
 export interface WeightStorage {
-  /** A CPU computes in fp32 and reads quantized matrices as `packed`; a GPU computes in fp16 and reads `blocks`. */
+  /** A CPU computes in fp32 and reads matrices as `packed`; a GPU computes in fp16 and reads `blocks`. */
   processor: 'cpu' | 'gpu'
   quantization: Quantization
 }
@@ -64,7 +64,7 @@ export class Weights {
       transposed,
     }))
     const bits = Math.max(BITS[this.#storage.quantization], BITS[atWorst])
-    if (bits === BITS.none) {
+    if (bits === BITS.none && this.#storage.processor === 'gpu') {
       const { rows, values } = this.layout.place({ format: this.floatType, bits: 0, columns, parts })
       return { format: 'floats', values: this.#declare(parts, this.floatType, [rows, columns], values), rows, columns }
     }
