@@ -10,6 +10,10 @@ export const LIMITS = {
   stopTokenIds: 1024,
   /** The prefix cache keeps a request's salt after it ends. */
   cacheSaltBytes: 1024,
+  /** Alternatives shown with each token. */
+  topLogprobs: 128,
+  /** Logprobs, alternatives included, that a shard must hold: those of prompts, and of a reply that is not streamed. */
+  heldLogprobs: 2 ** 21,
   choicesPerPrompt: 128,
   prompts: 2048,
   choices: 2048,

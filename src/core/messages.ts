@@ -1,5 +1,6 @@
 // Every control message that crosses between the stages. Tokens travel in step frames, and text in output batches.
 import type { Fault } from './errors.js'
+import type { GrammarSpec } from './grammar-spec.js'
 import type { Progress } from './progress.js'
 import type { Seat } from './request-board.js'
 import type { RequestKey } from './request-key.js'
@@ -11,13 +12,19 @@ export interface Submission {
   key: RequestKey
   seat: Seat
   cacheSalt: string
-  prompts: { ids: Uint32Array; maxTokens: number }[]
+  /** With `promptLogprobs`, the ids from `scoreFrom` on are scored. It is at least 1, and may be the length. */
+  prompts: { ids: Uint32Array; maxTokens: number; scoreFrom: number }[]
   choicesPerPrompt: number
   /** Its seed is the request's; each choice derives its own. */
   sampling: Sampling
   stopIds: number[]
   minTokens: number
   ignoreEos: boolean
+  /** How many of the likeliest tokens come with the logprob of each output token. Undefined asks for no logprobs. */
+  logprobs: number | undefined
+  /** The same for the prompts' tokens. */
+  promptLogprobs: number | undefined
+  grammar: GrammarSpec | undefined
 }
 
 export type SchedulerMessage = Submission | { type: 'end-choice'; key: RequestKey; choice: number }
@@ -38,7 +45,7 @@ export interface ReplySpec {
   type: 'open'
   key: RequestKey
   seat: Seat
-  dialect: 'chat' | 'completions'
+  dialect: 'chat' | 'completions' | 'scores'
   wire: WireSpec
   model: string
   fingerprint: string
@@ -47,8 +54,19 @@ export interface ReplySpec {
   stream: boolean
   includeUsage: boolean
   returnTokenIds: boolean
-  /** `ids` is the whole prompt with `returnTokenIds`, else just enough of its end for the text to continue it. */
-  prompts: { ids: Uint32Array; length: number }[]
+  /** How many alternatives each token's logprob shows. Undefined shows no logprobs. */
+  logprobs: number | undefined
+  /** The same for vLLM's `prompt_logprobs` field. */
+  promptLogprobs: number | undefined
+  /** Tokens in logprobs are named `token_id:N`. */
+  tokensAsIds: boolean
+  /** Each choice starts with its prompt's `echo`. In completions, its logprobs then cover the prompt too. */
+  echo: boolean
+  /**
+   * `ids` is the whole prompt when the reply shows or scores it, else just enough of its end for the text to continue it.
+   * `scoreFrom` is the submission's.
+   */
+  prompts: { ids: Uint32Array; length: number; scoreFrom: number; echo: string | undefined }[]
   choicesPerPrompt: number
   rules: TextRules
   /** The `stop_reason` of each stop id that the request named. */

@@ -1,3 +1,8 @@
+export interface LogitBias {
+  ids: Uint32Array
+  biases: Float32Array
+}
+
 /** How one choice draws its tokens. */
 export interface Sampling {
   /** 0 is greedy. */
@@ -6,6 +11,14 @@ export interface Sampling {
   topK: number
   /** 1 keeps every token. */
   topP: number
+  /** Drops the tokens less likely than this share of the likeliest, after temperature. 0 keeps every token. */
+  minP: number
+  /** Taken from the logit of each token in the output so far: once, and for each time that it came. */
+  presencePenalty: number
+  frequencyPenalty: number
+  /** Divides a positive logit, and multiplies a negative one, of each token in the prompt or the output. 1 is none. */
+  repetitionPenalty: number
+  logitBias: LogitBias | undefined
   /** 64 bits that start this choice's own random stream. */
   seed: bigint
 }

@@ -10,8 +10,15 @@ import type { RequestKey } from './request-key.js'
 export const End = { none: 0, length: 1, stopId: 2 } as const
 export type End = (typeof End)[keyof typeof End]
 
-/** What a note says of its row. `cachedTokens` is one word: the prompt tokens that the engine did not compute. */
-export const Note = { cachedTokens: 0 } as const
+/** What a note says of its row. */
+export const Note = {
+  /** One word: the prompt tokens that the engine did not compute. */
+  cachedTokens: 0,
+  /** The score of the choice's next output token, as token-score.ts lays it out. */
+  logprob: 1,
+  /** The score of the choice's next prompt token. Each comes once, in order, and all before its first output or its end. */
+  promptLogprob: 2,
+} as const
 export type Note = (typeof Note)[keyof typeof Note]
 
 const HEADER_WORDS = 2

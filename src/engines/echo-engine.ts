@@ -19,11 +19,17 @@ export class EchoEngine implements Engine<Echo> {
   readonly info: EngineInfo
 
   constructor(private readonly options: EchoOptions) {
-    this.info = { device: 'cpu', quantization: 'none', maxNumSeqs: 4096, stepIntervalMs: options.stepMs }
+    this.info = {
+      device: 'cpu',
+      quantization: 'none',
+      maxNumSeqs: 4096,
+      stepIntervalMs: options.stepMs,
+      lacks: ['logprobs', 'promptLogprobs', 'grammar'],
+    }
   }
 
   start(spec: SequenceSpec): Echo {
-    return { spec, prompt: spec.prompt, maxTokens: spec.maxTokens, position: 0, generated: 0 }
+    return { spec, prompt: spec.prompt, maxTokens: Math.max(spec.maxTokens, 1), position: 0, generated: 0 }
   }
 
   step(batch: readonly Echo[], emit: EmitToken): void {

@@ -1,3 +1,4 @@
+import type { Feature } from '../core/features.js'
 import type { Progress } from '../core/progress.js'
 import type { Sampling } from '../core/sampling.js'
 import type { Note } from '../core/step-frame.js'
@@ -6,6 +7,7 @@ import type { Note } from '../core/step-frame.js'
 export interface SequenceSpec {
   /** At least one id. With `maxTokens` it fits the context. */
   prompt: Uint32Array
+  /** With 0 the engine still gives one token, after scoring the prompt, and the scheduler drops it. */
   maxTokens: number
   sampling: Sampling
   /** The ids that would end the sequence. None of them may be among its first `minTokens` tokens. */
@@ -15,6 +17,21 @@ export interface SequenceSpec {
   ignoreEos: boolean
   /** Sequences share cached work only when their salts are equal. */
   cacheSalt: string
+  /** Unless undefined, each token comes after a `Note.logprob` with this many of the likeliest. */
+  logprobs: number | undefined
+  /** Unless undefined, each prompt token from `scoreFrom` on gets a `Note.promptLogprob`. */
+  promptLogprobs: number | undefined
+  scoreFrom: number
+  masks: TokenMasks | undefined
+}
+
+/** What a grammar allows a sequence to say next. */
+export interface TokenMasks {
+  /**
+   * One bit for each id that may be the next token, lowest first; ids past its end may not. Valid until that token is
+   * emitted. Undefined while it is being worked out: the sequence then gets no token in this step.
+   */
+  next(): Uint32Array | undefined
 }
 
 export interface EngineInfo {
@@ -28,6 +45,8 @@ export interface EngineInfo {
   vocabSize?: number
   /** The least time from the start of one step to the start of the next. */
   stepIntervalMs: number
+  /** A request for one of these is refused. */
+  lacks: Feature[]
 }
 
 /** How an engine speaks while it loads. */

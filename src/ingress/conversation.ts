@@ -41,6 +41,13 @@ export function readConversation(fields: ConversationFields, body: Body): Conver
   }
 }
 
+/** The text of the final message, if the model is to continue it. The template has accepted the messages by now. */
+export function continuedTextOf({ messages, continue_final_message }: ConversationFields): string {
+  const content = continue_final_message ? messages.at(-1)!.content : undefined
+  const text = Array.isArray(content) ? content.map((part: JsonObject) => part.text).join('\n') : content
+  return typeof text === 'string' ? text.toWellFormed() : ''
+}
+
 /** Arguments that a model wrote may be cut short, and then stay text. */
 function parseArguments(text: string): ExactJson {
   if (text.trim() === '') return new Map()

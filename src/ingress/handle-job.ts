@@ -1,15 +1,25 @@
 import type * as v from 'valibot'
 import { faultOf, invalidRequest, TokenductError } from '../core/errors.js'
 import { pack } from '../core/mailbox.js'
-import { isSinglePrompt } from '../dialects/openai/fields.js'
-import { chatRequest, completionsRequest, detokenizeRequest, tokenizeRequest } from '../dialects/openai/requests.js'
+import { isSinglePrompt, type Prompt } from '../dialects/openai/fields.js'
+import {
+  chatRequest,
+  completionsRequest,
+  detokenizeRequest,
+  logprobsRequest,
+  tokenizeRequest,
+} from '../dialects/openai/requests.js'
 import { type FieldsOf, type RequestSchema, readRequest } from '../dialects/request-schema.js'
 import { createWire } from '../dialects/wire.js'
-import { readConversation } from './conversation.js'
+import { continuedTextOf, readConversation } from './conversation.js'
+import type { Generation } from './generation.js'
 import { type IngressJob, type IngressResult, type Route, unknownModel } from './job.js'
 import { type Body, parseBody } from './parse-body.js'
-import { type Generation, planGeneration } from './plan-generation.js'
+import { planGeneration } from './plan-generation.js'
+import { promptLogprobCount } from './plan-lengths.js'
 import { ANY_LENGTH, checkIds, type Encoders, encodeConversation, encodePrompts } from './prompts.js'
+import { grammarOf } from './response-format.js'
+import { readScoring } from './scoring.js'
 
 type Outcome = Generation | { answer: object }
 type Handler = (job: IngressJob, encoders: Encoders) => IngressResult
@@ -18,6 +28,7 @@ type Handler = (job: IngressJob, encoders: Encoders) => IngressResult
 const MOST_IGNORED_FIELDS = 32
 /** Roughly what the scheduler and a shard keep for one. */
 const BYTES_PER_CHOICE = 1024
+const BYTES_PER_LOGPROB = 100
 
 function route<Shape extends v.ObjectEntries>(
   schema: RequestSchema<Shape>,
@@ -43,25 +54,42 @@ function route<Shape extends v.ObjectEntries>(
     const head = { stream: reply.stream, ignoredFields }
     const packed = { submission: pack(submission), reply: pack(reply) }
     const choices = submission.prompts.length * submission.choicesPerPrompt
-    const heldBytes = packed.submission.length + packed.reply.length + choices * BYTES_PER_CHOICE
+    const heldBytes =
+      packed.submission.length +
+      packed.reply.length +
+      choices * BYTES_PER_CHOICE +
+      promptLogprobCount(outcome) * BYTES_PER_LOGPROB
     return { type: 'generate', head, ...packed, heldBytes }
   }
 }
 
 const HANDLERS: Record<Route, Handler> = {
-  completions: route(completionsRequest, (fields, encoders, { model }) => ({
-    dialect: 'completions',
-    fields,
-    prompts: encodePrompts(encoders, fields.prompt, fields.add_special_tokens, model.maxModelLen),
-  })),
+  completions: route(completionsRequest, (fields, encoders, { model }, body) => {
+    const { prompt, echo, logprobs } = fields
+    const given = isSinglePrompt(prompt) ? [prompt] : prompt
+    const textOf = (each: Prompt): string =>
+      typeof each === 'string' ? each.toWellFormed() : encoders.codec.decode(each, false)
+    const prompts = encodePrompts(encoders, prompt, fields.add_special_tokens, model.maxModelLen).map((ids, index) => ({
+      ids,
+      echo: echo ? textOf(given[index]!) : undefined,
+    }))
+    const top = logprobs === true ? 0 : logprobs === false ? undefined : logprobs
+    return { dialect: 'completions', fields, prompts, logprobs: top, grammar: grammarOf(fields, body) }
+  }),
+
+  logprobs: route(logprobsRequest, (fields, encoders, { model }, body) => readScoring(fields, encoders, model, body)),
 
   chat: route(chatRequest, (fields, encoders, { model }, body) => {
     if (fields.tools?.length && fields.tool_choice !== 'none') {
       const message = 'tools needs tool_choice "none": this server does not parse replies for tool calls'
       throw new TokenductError('unsupported_parameter', message, { param: 'tools' })
     }
+    if (fields.top_logprobs > 0 && !fields.logprobs)
+      throw invalidRequest('top_logprobs needs logprobs: true', 'top_logprobs')
     const ids = encodeConversation(encoders, readConversation(fields, body), model.maxModelLen)
-    return { dialect: 'chat', fields, prompts: [ids] }
+    const prompts = [{ ids, echo: fields.echo ? continuedTextOf(fields) : undefined }]
+    const logprobs = fields.logprobs ? fields.top_logprobs : undefined
+    return { dialect: 'chat', fields, prompts, logprobs, grammar: grammarOf(fields, body) }
   }),
 
   tokenize: route(tokenizeRequest, (fields, encoders, { model }, body) => {

@@ -1,11 +1,13 @@
 import type { Fault } from '../core/errors.js'
+import type { Feature } from '../core/features.js'
 import type { Packed } from '../core/mailbox.js'
 import type { ReplySpec, Submission, WireSpec } from '../core/messages.js'
 import type { Seat } from '../core/request-board.js'
 import type { RequestKey } from '../core/request-key.js'
 import { show } from '../core/show.js'
+import type { SamplingDefaults } from '../dialects/openai/requests.js'
 
-export type Route = 'chat' | 'completions' | 'tokenize' | 'detokenize'
+export type Route = 'chat' | 'completions' | 'logprobs' | 'tokenize' | 'detokenize'
 
 /** The served model, as a request is checked against it. */
 export interface ModelHandle {
@@ -15,6 +17,10 @@ export interface ModelHandle {
   vocabSize: number
   eosIds: number[]
   fingerprint: string
+  /** For the fields that a request leaves out. */
+  defaults: SamplingDefaults
+  /** What its engine cannot do. */
+  lacks: Feature[]
 }
 
 export const unknownModel = (name: string, served: ModelHandle): Fault => ({

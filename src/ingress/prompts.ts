@@ -32,8 +32,20 @@ export function checkIds(ids: ArrayLike<number>, vocabSize: number, field: strin
   }
 }
 
-export function encodePrompts(
+export function encodePrompt(
   { codec }: Encoders,
+  prompt: Prompt,
+  { field, addSpecialTokens, maxModelLen }: { field: string; addSpecialTokens: boolean; maxModelLen: number },
+): Uint32Array {
+  if (typeof prompt === 'string') {
+    return codec.encodeWithin(prompt, addSpecialTokens, limitFor(maxModelLen)) ?? refuseFarTooLong(field, maxModelLen)
+  }
+  checkIds(prompt, codec.vocabSize, field)
+  return Uint32Array.from(prompt)
+}
+
+export function encodePrompts(
+  encoders: Encoders,
   given: Prompt | Prompt[],
   addSpecialTokens: boolean,
   maxModelLen: number,
@@ -42,15 +54,7 @@ export function encodePrompts(
   if (prompts.length > LIMITS.prompts) {
     throw invalidRequest(`prompt may list at most ${LIMITS.prompts} prompts, and lists ${prompts.length}`, 'prompt')
   }
-  return prompts.map((prompt) => {
-    if (typeof prompt === 'string') {
-      return (
-        codec.encodeWithin(prompt, addSpecialTokens, limitFor(maxModelLen)) ?? refuseFarTooLong('prompt', maxModelLen)
-      )
-    }
-    checkIds(prompt, codec.vocabSize, 'prompt')
-    return Uint32Array.from(prompt)
-  })
+  return prompts.map((prompt) => encodePrompt(encoders, prompt, { field: 'prompt', addSpecialTokens, maxModelLen }))
 }
 
 export function encodeConversation(encoders: Encoders, conversation: Conversation, maxModelLen: number): Uint32Array {

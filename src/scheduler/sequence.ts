@@ -26,8 +26,9 @@ export class Sequence implements Seat {
     readonly choice: number,
     readonly shard: number,
   ) {
-    const { prompts, choicesPerPrompt, sampling, stopIds, minTokens, ignoreEos, cacheSalt } = request
-    const { ids, maxTokens } = prompts[Math.floor(choice / choicesPerPrompt)]!
+    const { prompts, choicesPerPrompt, sampling, stopIds, minTokens, ignoreEos, cacheSalt, logprobs, promptLogprobs } =
+      request
+    const { ids, maxTokens, scoreFrom } = prompts[Math.floor(choice / choicesPerPrompt)]!
     // The seed does not depend on the prompt's place in a list, so a prompt gives the same text in a list as alone.
     const seed = mix64(mix64(sampling.seed) + BigInt(choice % choicesPerPrompt))
     this.key = request.key
@@ -35,7 +36,19 @@ export class Sequence implements Seat {
     this.ticket = request.seat.ticket
     this.#maxTokens = maxTokens
     this.#stopBits = stopIds.reduce((bits, id) => bits | (1 << id), 0)
-    this.spec = { prompt: ids, maxTokens, sampling: { ...sampling, seed }, stopIds, minTokens, ignoreEos, cacheSalt }
+    this.spec = {
+      prompt: ids,
+      maxTokens,
+      sampling: { ...sampling, seed },
+      stopIds,
+      minTokens,
+      ignoreEos,
+      cacheSalt,
+      logprobs,
+      promptLogprobs,
+      scoreFrom,
+      masks: undefined,
+    }
   }
 
   /** Counts a token, and says whether it ends the sequence. */

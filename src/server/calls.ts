@@ -12,6 +12,7 @@ export interface CallContext {
 export const PIPELINE_ROUTES: ReadonlyMap<string, Route> = new Map([
   ['/v1/chat/completions', 'chat'],
   ['/v1/completions', 'completions'],
+  ['/logprobs', 'logprobs'],
   ['/tokenize', 'tokenize'],
   ['/detokenize', 'detokenize'],
 ])

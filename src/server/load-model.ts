@@ -13,6 +13,7 @@ import { ChatEncoder } from '../tokenizer/chat.js'
 import type { Codec } from '../tokenizer/codec.js'
 import { loadCodec } from '../tokenizer/load-codec.js'
 import { type ModelTraits, readModelTraits } from '../tokenizer/model-traits.js'
+import { readGenerationDefaults } from './generation-defaults.js'
 import type { Settings } from './settings.js'
 
 export interface LoadedModel {
@@ -110,6 +111,8 @@ export async function loadModel(settings: Settings, context: LoadContext): Promi
       maxModelLen: contextLengthOf(settings, engine, traits),
       vocabSize: Math.min(codec.vocabSize, engine.vocabSize ?? codec.vocabSize),
       eosIds: traits.eosIds,
+      defaults: settings.generationConfig ? readGenerationDefaults(files, (problem) => log.warn('%s', problem)) : {},
+      lacks: engine.lacks,
       fingerprint: `${settings.engine}-${engine.device}-${engine.quantization}`,
     }
     const onFault = (key: RequestKey, { code, message }: Fault): void =>

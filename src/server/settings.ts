@@ -37,6 +37,11 @@ export const SERVE_SETTINGS = {
     default: false,
     help: 'Lets text in messages and tools become control tokens, as it does in transformers.',
   },
+  generationConfig: {
+    kind: onOff,
+    default: true,
+    help: "Takes the sampling fields that a request leaves out from the model's generation_config.json.",
+  },
   maxModelLen: {
     kind: integer(1, 2 ** 31 - 1),
     defaultText: "the model's",

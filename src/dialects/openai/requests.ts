@@ -2,35 +2,81 @@
 import * as v from 'valibot'
 import { LIMITS } from '../../core/limits.js'
 import type { Unsupported } from '../request-schema.js'
-import { flag, idList, integer, jsonObject, number, objectList, prompt, stop, text } from './fields.js'
+import {
+  anyInteger,
+  biases,
+  described,
+  flag,
+  idList,
+  integer,
+  jsonObject,
+  number,
+  objectList,
+  optional,
+  prompt,
+  stop,
+  text,
+  textOrIds,
+} from './fields.js'
+
+const model = optional(text, 'The served model, if left out.')
+const cacheSalt = optional(text, 'Requests share the prefix cache only if their salts are equal.', '')
+const addSpecialTokens = optional(flag, "Adds the tokenizer's own tokens, such as BOS, to a text prompt.", true)
+const topCount = integer(0, LIMITS.topLogprobs)
+
+/** The fields whose defaults are the model's. */
+export const samplingFields = v.object({
+  temperature: optional(number(0, 100), '0 is greedy.'),
+  top_p: optional(number(0, 1), 'Keeps the likeliest tokens that reach this much probability.'),
+  top_k: optional(integer(-1), 'Keeps this many of the likeliest tokens. 0 and -1 keep all.'),
+  min_p: optional(number(0, 1), 'Drops tokens less likely than this share of the likeliest.'),
+  presence_penalty: optional(number(-2, 2), 'Taken from the logit of each token in the output so far.'),
+  frequency_penalty: optional(number(-2, 2), 'Taken from a logit for each time that its token is in the output.'),
+  repetition_penalty: optional(number(0.001, 100), 'Scales down the logits of tokens in the prompt or the output.'),
+})
 
 const generation = v.object({
-  model: v.optional(text),
-  max_tokens: v.optional(integer(1)),
-  max_completion_tokens: v.optional(integer(1)),
-  min_tokens: v.optional(integer(0), 0),
-  n: v.optional(integer(1, LIMITS.choicesPerPrompt), 1),
-  temperature: v.optional(number(0, 100), 1),
-  top_p: v.optional(number(0, 1), 1),
-  top_k: v.optional(integer(-1), 0),
-  seed: v.optional(v.custom<number>(Number.isInteger, 'must be an integer')),
-  stop: v.optional(stop),
-  stop_token_ids: v.optional(idList),
-  ignore_eos: v.optional(flag, false),
-  include_stop_str_in_output: v.optional(flag, false),
-  skip_special_tokens: v.optional(flag, true),
-  return_token_ids: v.optional(flag, false),
-  cache_salt: v.optional(text, ''),
-  stream: v.optional(flag, false),
-  stream_options: v.optional(v.object({ include_usage: v.nullish(flag) }, 'must be an object')),
+  ...samplingFields.entries,
+  model,
+  max_tokens: optional(integer(0), 'The most tokens in each choice. 0 only reads the prompt.'),
+  max_completion_tokens: optional(integer(0), 'Another name for max_tokens, which wins over it.'),
+  min_tokens: optional(integer(0), 'A stop that completes within this many tokens is ignored.', 0),
+  n: optional(integer(1, LIMITS.choicesPerPrompt), 'Choices for each prompt.', 1),
+  seed: optional(anyInteger, 'Starts the random streams, one for each choice.'),
+  logit_bias: optional(biases, 'Added to the logits of these token ids.'),
+  stop: optional(stop, 'Text that ends a choice.'),
+  stop_token_ids: optional(idList, 'Ids that end a choice.'),
+  ignore_eos: optional(flag, 'End-of-sequence ids do not end a choice.', false),
+  include_stop_str_in_output: optional(flag, 'Shows the text of the stop.', false),
+  skip_special_tokens: optional(flag, 'Leaves special tokens out of the text.', true),
+  echo: optional(flag, 'Starts each choice with the prompt; in chat, with the final message that it continues.', false),
+  prompt_logprobs: optional(topCount, "Scores the prompt's tokens, each with this many of the likeliest."),
+  return_token_ids: optional(flag, 'Adds prompt_token_ids and token_ids.', false),
+  return_tokens_as_token_ids: optional(flag, 'Names tokens in logprobs as token_id:N.', false),
+  response_format: optional(
+    v.object(
+      {
+        type: v.picklist(['text', 'json_object', 'json_schema'], 'must be "text", "json_object" or "json_schema"'),
+        json_schema: v.nullish(v.object({ schema: v.nullish(jsonObject) }, 'must be an object')),
+      },
+      'must be an object',
+    ),
+    'Holds the text to JSON, or to a JSON Schema.',
+  ),
+  stream: optional(flag, 'Sends the reply as server-sent events.', false),
+  stream_options: optional(
+    v.object({ include_usage: v.nullish(flag) }, 'must be an object'),
+    'Asks for a last chunk with the usage.',
+  ),
+  cache_salt: cacheSalt,
 })
 
 const conversation = v.object({
-  messages: objectList,
-  tools: v.optional(objectList),
-  add_generation_prompt: v.optional(flag),
-  continue_final_message: v.optional(flag),
-  chat_template_kwargs: v.optional(jsonObject),
+  messages: described(objectList, 'Each has a role, and content as text or a list of text parts.'),
+  tools: optional(objectList, 'Functions to offer the model.'),
+  add_generation_prompt: optional(flag, "Opens the assistant's turn."),
+  continue_final_message: optional(flag, 'Leaves the last message open, for the model to continue.'),
+  chat_template_kwargs: optional(jsonObject, 'Variables for the chat template.'),
 })
 
 const CONVERSATION_UNSUPPORTED: Record<string, Unsupported> = {
@@ -39,21 +85,11 @@ const CONVERSATION_UNSUPPORTED: Record<string, Unsupported> = {
 }
 
 const GENERATION_UNSUPPORTED: Record<string, Unsupported> = {
-  frequency_penalty: { neutral: [0] },
-  presence_penalty: { neutral: [0] },
-  repetition_penalty: { neutral: [1] },
   length_penalty: { neutral: [1] },
-  min_p: { neutral: [0] },
-  logit_bias: { neutral: [{}] },
-  logprobs: { neutral: [false] },
-  top_logprobs: { neutral: [0] },
-  prompt_logprobs: {},
-  echo: { neutral: [false] },
   best_of: { neutral: [1] },
   use_beam_search: { neutral: [false] },
-  response_format: { neutral: [{ type: 'text' }] },
-  structured_outputs: { neutral: [{}] },
-  guided_json: {},
+  structured_outputs: { neutral: [{}], advice: 'Use response_format.' },
+  guided_json: { advice: 'Use response_format.' },
   guided_regex: {},
   guided_choice: {},
   guided_grammar: {},
@@ -72,14 +108,26 @@ const HINTS = [
   'prompt_cache_key',
   'prompt_cache_retention',
   'cache_salt',
-  // These two shape only logprobs and tool calls, which are refused by their own fields.
-  'return_tokens_as_token_ids',
+  // It shapes only tool calls, which are refused by their own fields.
   'parallel_tool_calls',
 ]
 
 export const completionsRequest = {
-  fields: v.object({ ...generation.entries, prompt, add_special_tokens: v.optional(flag, true) }),
-  unsupported: { ...GENERATION_UNSUPPORTED, suffix: { neutral: [''] }, prompt_embeds: {} },
+  fields: v.object({
+    ...generation.entries,
+    prompt,
+    add_special_tokens: addSpecialTokens,
+    logprobs: optional(
+      v.union([topCount, flag], `must be an integer from 0 to ${LIMITS.topLogprobs}`),
+      "Adds each token's logprob, with this many of the likeliest.",
+    ),
+  }),
+  unsupported: {
+    ...GENERATION_UNSUPPORTED,
+    top_logprobs: { neutral: [0], advice: 'Give the count in logprobs.' },
+    suffix: { neutral: [''] },
+    prompt_embeds: {},
+  },
   hints: HINTS,
 }
 
@@ -87,6 +135,8 @@ export const chatRequest = {
   fields: v.object({
     ...generation.entries,
     ...conversation.entries,
+    logprobs: optional(flag, "Adds each token's logprob.", false),
+    top_logprobs: optional(topCount, 'With logprobs, adds this many of the likeliest tokens.', 0),
     tool_choice: v.optional(
       v.picklist(['none', 'auto'], 'must be "none" or "auto", as replies are not parsed for calls'),
     ),
@@ -106,10 +156,39 @@ export const chatRequest = {
   hints: HINTS,
 }
 
+const scoredItem = v.object(
+  {
+    prompt: v.nullish(textOrIds),
+    messages: v.nullish(objectList),
+    tools: v.nullish(objectList),
+    chat_template_kwargs: v.nullish(jsonObject),
+    completion: described(textOrIds, 'What is scored. Text is tokenized apart from the prompt.'),
+    add_eos: v.nullish(flag),
+  },
+  'must be an object',
+)
+
+export const logprobsRequest = {
+  fields: v.object({
+    model,
+    items: described(v.array(scoredItem, 'must be a list'), 'Each has a completion, and either a prompt or messages.'),
+    add_eos: optional(flag, 'Appends the end-of-turn id to each completion, unless its item says otherwise.', false),
+    add_special_tokens: addSpecialTokens,
+    cache_salt: cacheSalt,
+  }),
+  unsupported: {
+    stream: { neutral: [false] },
+    temperature: { neutral: [1] },
+    tools: { advice: 'Put it in each item.' },
+    chat_template_kwargs: { advice: 'Put it in each item.' },
+  },
+  hints: HINTS,
+}
+
 export const tokenizeRequest = {
   fields: v.object({
     ...v.partial(conversation).entries,
-    model: v.optional(text),
+    model,
     prompt: v.optional(prompt),
     add_special_tokens: v.optional(flag),
   }),
@@ -118,10 +197,14 @@ export const tokenizeRequest = {
 }
 
 export const detokenizeRequest = {
-  fields: v.object({ model: v.optional(text), tokens: idList, skip_special_tokens: v.optional(flag, false) }),
+  fields: v.object({ model, tokens: idList, skip_special_tokens: v.optional(flag, false) }),
   unsupported: {},
   hints: HINTS,
 }
 
+export const GENERATION_DEFAULTS = v.parse(generation, {})
+
+export type SamplingDefaults = v.InferOutput<typeof samplingFields>
 export type GenerationFields = v.InferOutput<typeof generation>
+export type ScoringFields = v.InferOutput<typeof logprobsRequest.fields>
 export type ConversationFields = v.InferOutput<typeof conversation>

@@ -47,6 +47,7 @@ class OnnxEngine implements Engine<Sequence> {
       maxModelLen: cache.maxModelLen,
       vocabSize,
       stepIntervalMs: 0,
+      lacks: ['logprobs', 'promptLogprobs', 'grammar'],
     }
   }
 

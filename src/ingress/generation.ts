@@ -1,0 +1,33 @@
+import type { GrammarSpec } from '../core/grammar-spec.js'
+import type { ReplySpec } from '../core/messages.js'
+import type { GenerationFields } from '../dialects/openai/requests.js'
+
+export interface GenerationPrompt {
+  ids: Uint32Array
+  /** What `echo` shows. */
+  echo?: string | undefined
+  /** The first id to score, when it is not the second. */
+  scoreFrom?: number
+}
+
+/** A request for the engine, whichever route it came by. */
+export interface Generation {
+  dialect: ReplySpec['dialect']
+  fields: GenerationFields
+  prompts: GenerationPrompt[]
+  /** How many alternatives come with each token's logprob, if those are wanted. */
+  logprobs?: number | undefined
+  grammar?: GrammarSpec | undefined
+}
+
+export const PROMPT_FIELD: Record<Generation['dialect'], string> = {
+  chat: 'messages',
+  completions: 'prompt',
+  scores: 'items',
+}
+
+/** How many alternatives the engine is to give with each prompt token's logprob, if the reply needs those. */
+export function promptLogprobsOf({ dialect, fields, logprobs }: Generation): number | undefined {
+  const echoed = dialect === 'completions' && fields.echo ? logprobs : undefined
+  return echoed === undefined ? fields.prompt_logprobs : Math.max(echoed, fields.prompt_logprobs ?? 0)
+}
