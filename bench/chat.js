@@ -63,7 +63,15 @@ function measure(turns, work) {
 const mapTurns = (turns, change) => turns.map((inputs) => inputs.map(change))
 const [ours, theirs] = [new ChatTemplate(source, {}), new Template(source)]
 const render = (messages) => ours.render(messages, {}, (text) => text).value
-const model = { name: 'm', maxModelLen: 100_000, vocabSize: codec.vocabSize, eosIds: [], fingerprint: '' }
+const model = {
+  name: 'm',
+  maxModelLen: 100_000,
+  vocabSize: codec.vocabSize,
+  eosIds: [],
+  defaults: {},
+  lacks: [],
+  fingerprint: '',
+}
 const job = { route: 'chat', key: 1n, seat: { slot: 0, ticket: 1 }, wire: { kind: 'http' }, model, cacheSalt: '' }
 
 function profile(documents) {

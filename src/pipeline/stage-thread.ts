@@ -1,4 +1,4 @@
-import { Worker } from 'node:worker_threads'
+import { type ResourceLimits, Worker } from 'node:worker_threads'
 import type { Doorbell } from '../core/doorbell.js'
 import { messageOf, TokenductError } from '../core/errors.js'
 import { createMailbox, type Packed, type Sender } from '../core/mailbox.js'
@@ -11,6 +11,7 @@ export interface StageThreadOptions<Report> {
   name: string
   entry: URL
   setup: unknown
+  resourceLimits?: ResourceLimits
   bell: Doorbell
   shutdown: ShutdownSignal
   onReport(report: Report): void
@@ -40,11 +41,11 @@ export class StageThread<Message, Info, Report> implements StageLink<Message> {
   }
 
   start(): Promise<Info> {
-    const { name, entry, setup, bell, shutdown, onReport, onNews } = this.options
+    const { name, entry, setup, bell, shutdown, onReport, onNews, resourceLimits = {} } = this.options
     const { sender, end } = createMailbox<Message>()
     const workerData: StageData<unknown> = { setup, mail: end, bell: bell.memory, shutdown: shutdown.memory }
     // The host program's own flags, such as --input-type or an inspector port, must not apply to our threads.
-    const worker = new Worker(entry, { name, workerData, transferList: [end.port], execArgv: [] })
+    const worker = new Worker(entry, { name, workerData, transferList: [end.port], execArgv: [], resourceLimits })
     this.#worker = worker
     this.#mail = sender
     this.#exited = new Promise((resolve) => worker.once('exit', resolve))

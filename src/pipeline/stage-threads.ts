@@ -104,6 +104,8 @@ export class StageThreads implements Stages {
         board,
         rings: rings.map((ring) => ring.memory),
       } satisfies SchedulerSetup,
+      // Building a model's graph would grow the young heap to 32 MB for good, and a step makes little garbage.
+      resourceLimits: { maxYoungGenerationSizeMb: 3 },
       bell: schedulerBell,
       shutdown,
       onReport: events.onSchedulerReport,

@@ -56,7 +56,7 @@ export const SERVE_SETTINGS = {
   quantization: {
     kind: oneOf('auto', 'none', 'int8', 'int4'),
     default: 'auto',
-    help: 'How the onnx engine holds the weights. auto is int8 on a CPU.',
+    help: 'How the onnx engine holds the weights. auto is int8, but none on CUDA where that fits, and for ONNX exports.',
   },
   threads: {
     kind: integer(1, 1024),

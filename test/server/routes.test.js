@@ -151,7 +151,6 @@ describe.skipIf(!qwen)('a bad request gets a status, and a message that names th
     ['/v1/completions', { prompt: 'x', min_tokens: 5, max_tokens: 4 }, /min_tokens .*max_tokens \(4\), not 5/],
     ['/v1/completions', { prompt: 'x', max_tokens: 100, stream: true }, /length is 100 .* needs 101/],
     ['/v1/completions', { prompt: Array(100).fill(1) }, /length is 100 .* 100 in prompt/],
-    ['/v1/completions', { prompt: 'x', presence_penalty: 1 }, /presence_penalty = 1 is not supported/],
     ['/v1/completions', '{"prompt": ', /not valid JSON/],
     ['/v1/completions', '[]', /must be a JSON object/],
     ['/v1/completions', `{"x":${'['.repeat(100_000)}`, /depth limit of 128/],

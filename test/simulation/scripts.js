@@ -33,6 +33,8 @@ export const model = {
   maxModelLen: 1000,
   vocabSize: encoders.codec.vocabSize,
   eosIds: [eosId],
+  defaults: {},
+  lacks: [],
   fingerprint: 'f',
 }
 

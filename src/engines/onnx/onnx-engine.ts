@@ -28,7 +28,8 @@ class OnnxEngine implements Engine<Sequence> {
   readonly #pool: BlockPool
   readonly #tokensPerStep: number
   readonly #sampler = createSampler()
-  #logits = new Float32Array()
+  /** A row for each sequence of a step. Those that no step has needed take no memory. */
+  #logits: Float32Array
 
   constructor(options: OnnxEngineOptions, hooks: EngineHooks) {
     const { maxNumSeqs = DEFAULT_MAX_NUM_SEQS, prefixCaching = true } = options
@@ -38,6 +39,7 @@ class OnnxEngine implements Engine<Sequence> {
       maxNumSeqs,
     })
     this.#decoder = decoder
+    this.#logits = new Float32Array(Math.min(maxNumSeqs, DEFAULT_MAX_NUM_SEQS) * vocabSize)
     this.#pool = new BlockPool(cache.blocks, cache.blockSize, { prefixCaching })
     this.#tokensPerStep = options.maxNumBatchedTokens ?? DEFAULT_BATCHED_TOKENS[device === 'cpu' ? 'cpu' : 'gpu']
     this.info = {
