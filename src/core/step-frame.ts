@@ -89,6 +89,10 @@ export class FrameBuilder {
     this.#ends[this.#rows - 1] = end
   }
 
+  endRow(end: End): void {
+    this.#ends[this.#rows - 1] = end
+  }
+
   addNote(kind: Note, words: ArrayLike<number>): void {
     const at = this.#noteWords
     this.#notes[at] = this.#rows - 1

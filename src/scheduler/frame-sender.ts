@@ -20,6 +20,12 @@ export class FrameSender {
     this.#builder.addId(id, end)
   }
 
+  /** Ends a choice that has no token to show. */
+  addEnd(owner: RowOwner, end: End): void {
+    this.#enterRow(owner, true)
+    this.#builder.endRow(end)
+  }
+
   addNote(owner: RowOwner, kind: Note, words: ArrayLike<number>): void {
     if (words.length > MAX_NOTE_LENGTH) {
       throw new RangeError(`A note may have ${MAX_NOTE_LENGTH} words, and this one has ${words.length}`)

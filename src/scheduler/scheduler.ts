@@ -4,6 +4,7 @@ import type { Receiver } from '../core/mailbox.js'
 import type { SchedulerMessage, SchedulerReport, Submission } from '../core/messages.js'
 import { type RequestBoard, Standing } from '../core/request-board.js'
 import { type RequestKey, shardOf } from '../core/request-key.js'
+import { End, Note } from '../core/step-frame.js'
 import type { EmitNote, Engine } from '../engines/engine.js'
 import { FrameSender } from './frame-sender.js'
 import { Sequence } from './sequence.js'
@@ -176,12 +177,18 @@ export class Scheduler {
 
   readonly #emit = (row: number, id: number): void => {
     const sequence = this.#batch[row]!
-    if (!sequence.ended) this.#senders[sequence.shard]!.add(sequence, id, sequence.accept(id))
+    if (sequence.ended) return
+    const sender = this.#senders[sequence.shard]!
+    if (sequence.onlyScores) {
+      sequence.ended = true
+      sender.addEnd(sequence, End.length)
+    } else sender.add(sequence, id, sequence.accept(id))
   }
 
   readonly #note: EmitNote = (row, kind, words) => {
     const sequence = this.#batch[row]!
-    if (!sequence.ended) this.#senders[sequence.shard]!.addNote(sequence, kind, words)
+    if (sequence.ended || (sequence.onlyScores && kind === Note.logprob)) return
+    this.#senders[sequence.shard]!.addNote(sequence, kind, words)
   }
 
   /** Gives up a request that has a sequence in the queue, and takes all of its sequences out of there. */

@@ -51,6 +51,11 @@ export class Sequence implements Seat {
     }
   }
 
+  /** It wants no token, so the one that the engine gives is dropped. */
+  get onlyScores(): boolean {
+    return this.#maxTokens === 0
+  }
+
   /** Counts a token, and says whether it ends the sequence. */
   accept(id: number): End {
     const count = ++this.#generated

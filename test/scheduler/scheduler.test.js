@@ -133,3 +133,9 @@ test("an engine's failure is not reported while its last tokens wait for room in
   expect([ids().length, reports.length]).toEqual([64, 0])
   expect([ids(), reports.length]).toEqual([[7], 1])
 })
+
+test('a sequence that wants no tokens ends with an empty row', () => {
+  const { submit, turn } = setUp({ tokensPerStep: 2 })
+  submit(0, [], { prompts: [{ ids: [1, 2], maxTokens: 0 }] })
+  expect([turn(), turn()]).toEqual([[[0, [], End.length]], []])
+})
