@@ -6,8 +6,9 @@ import type { Seat } from '../core/request-board.js'
 import type { RequestKey } from '../core/request-key.js'
 import { show } from '../core/show.js'
 import type { SamplingDefaults } from '../dialects/openai/requests.js'
+import type { Route } from '../dialects/requests.js'
 
-export type Route = 'chat' | 'completions' | 'logprobs' | 'tokenize' | 'detokenize'
+export type { Route }
 
 /** The served model, as a request is checked against it. */
 export interface ModelHandle {

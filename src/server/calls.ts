@@ -9,13 +9,17 @@ export interface CallContext {
   sweeper: Sweeper
 }
 
-export const PIPELINE_ROUTES: ReadonlyMap<string, Route> = new Map([
-  ['/v1/chat/completions', 'chat'],
-  ['/v1/completions', 'completions'],
-  ['/logprobs', 'logprobs'],
-  ['/tokenize', 'tokenize'],
-  ['/detokenize', 'detokenize'],
-])
+export const PIPELINE_PATHS: readonly { path: string; takes: Route; summary: string }[] = [
+  { path: '/v1/chat/completions', takes: 'chat', summary: 'Answers a conversation.' },
+  { path: '/v1/completions', takes: 'completions', summary: 'Continues prompts.' },
+  { path: '/logprobs', takes: 'logprobs', summary: 'Scores given completions.' },
+  { path: '/tokenize', takes: 'tokenize', summary: 'Gives the token ids of prompts or of a conversation.' },
+  { path: '/detokenize', takes: 'detokenize', summary: 'Gives the text of token ids.' },
+]
+
+export const PIPELINE_ROUTES: ReadonlyMap<string, Route> = new Map(
+  PIPELINE_PATHS.map(({ path, takes }) => [path, takes]),
+)
 
 export const bodyTooLarge = (size: string, limit: number): Fault => ({
   code: 'body_too_large',

@@ -1,4 +1,4 @@
-import { type Fault, statusOf } from '../core/errors.js'
+import { type Fault, faultOf, statusOf } from '../core/errors.js'
 import { errorBody } from '../dialects/openai/error.js'
 import type { Exchange, Headers } from '../transport/transport.js'
 
@@ -11,4 +11,14 @@ export function respondWithJson(exchange: Exchange, status: number, body: object
 export function respondWithFault(exchange: Exchange, fault: Fault, headers?: Headers): void {
   const status = statusOf(fault)
   respondWithJson(exchange, status, errorBody(fault), { ...headers, ...(status === 503 && { 'retry-after': '1' }) })
+}
+
+/** Responds with JSON text that is not there yet, or with the fault that it ends in. */
+export function respondLater(exchange: Exchange, body: Promise<string>): void {
+  // A transport must be told that the response outlives its handler.
+  exchange.listen({ onAbort: () => undefined, onDrain: () => undefined })
+  body.then(
+    (text) => exchange.respond(200, JSON_HEADERS, text),
+    (error: unknown) => respondWithFault(exchange, faultOf(error)),
+  )
 }

@@ -1,13 +1,13 @@
-import { unescape as unescapePath } from 'node:querystring'
 import type { Fault } from '../core/errors.js'
 import { show } from '../core/show.js'
-import { type ModelHandle, unknownModel } from '../ingress/job.js'
+import { type ModelHandle, type Route, unknownModel } from '../ingress/job.js'
 import type { Exchange } from '../transport/transport.js'
 import { type BrowserGuard, preflightHeaders } from './browser-guard.js'
-import { type CallContext, PIPELINE_ROUTES } from './calls.js'
+import { type CallContext, PIPELINE_PATHS } from './calls.js'
 import { HttpCall } from './http-call.js'
 import type { LoadedModel } from './load-model.js'
-import { respondWithFault, respondWithJson } from './responses.js'
+import { respondLater, respondWithFault, respondWithJson } from './responses.js'
+import { type Addressed, Router } from './router.js'
 import type { Connections } from './websocket/connections.js'
 
 /** What the routes see of the server. */
@@ -21,17 +21,24 @@ export interface ServerState extends CallContext {
   status(): object
 }
 
-type Handle = (exchange: Exchange, state: ServerState) => void
+/** `id` is what the path holds in the place of `{id}`. */
+type Handle = (exchange: Exchange, state: ServerState, id: string) => void
+
+export interface RouteEntry extends Addressed {
+  summary: string
+  /** The kind of its body. */
+  takes?: Route
+  handle: Handle
+}
 
 export const LOADING: Fault = { code: 'not_ready', message: 'The model is still loading' }
 
-const MODEL_PREFIX = '/v1/models/'
 const startedAt = Math.floor(Date.now() / 1000)
 
 const whenLoaded =
-  (handle: (exchange: Exchange, loaded: LoadedModel, state: ServerState) => void): Handle =>
-  (exchange, state) =>
-    state.loaded ? handle(exchange, state.loaded, state) : respondWithFault(exchange, LOADING)
+  (handle: (exchange: Exchange, loaded: LoadedModel, state: ServerState, id: string) => void): Handle =>
+  (exchange, state, id) =>
+    state.loaded ? handle(exchange, state.loaded, state, id) : respondWithFault(exchange, LOADING)
 
 const describeModel = ({ name, maxModelLen }: ModelHandle): object => ({
   id: name,
@@ -45,8 +52,7 @@ const listModels = whenLoaded((exchange, { pipeline }) =>
   respondWithJson(exchange, 200, { object: 'list', data: [describeModel(pipeline.model)] }),
 )
 
-const getModel = whenLoaded((exchange, { pipeline: { model } }) => {
-  const name = unescapePath(exchange.path.slice(MODEL_PREFIX.length))
+const getModel = whenLoaded((exchange, { pipeline: { model } }, _, name) => {
   if (name === model.name) return respondWithJson(exchange, 200, describeModel(model))
   respondWithFault(exchange, unknownModel(name, model))
 })
@@ -57,33 +63,52 @@ const health: Handle = (exchange, state) => {
   else respondWithFault(exchange, fault)
 }
 
-const ROUTES = new Map<string, [method: 'GET' | 'POST', handle: Handle]>([
-  ['/v1/models', ['GET', listModels]],
-  [`${MODEL_PREFIX}*`, ['GET', getModel]],
-  ['/ws', ['GET', whenLoaded((exchange, { pipeline }, state) => state.webSockets.accept(exchange, pipeline, state))]],
-  ['/health', ['GET', health]],
-  ['/live', ['GET', (exchange) => respondWithJson(exchange, 200, { status: 'ok' })]],
-  ['/status', ['GET', (exchange, state) => respondWithJson(exchange, 200, state.status())]],
-])
-for (const [path, route] of PIPELINE_ROUTES) {
-  ROUTES.set(path, [
-    'POST',
-    whenLoaded((exchange, { pipeline }, state) => HttpCall.start(exchange, route, pipeline, state)),
-  ])
+/** Made when it is first asked for, as most servers never are. */
+let openApi: Promise<string> | undefined
+
+const getOpenApi: Handle = (exchange) => {
+  openApi ??= import('./openapi.js').then(({ openApiDocument }) => JSON.stringify(openApiDocument(ROUTES)))
+  respondLater(exchange, openApi)
 }
+
+const get = (path: string, summary: string, handle: Handle): RouteEntry => ({ method: 'GET', path, summary, handle })
+
+const ROUTES: RouteEntry[] = [
+  ...PIPELINE_PATHS.map(
+    (entry): RouteEntry => ({
+      method: 'POST',
+      ...entry,
+      handle: whenLoaded((exchange, { pipeline }, state) => HttpCall.start(exchange, entry.takes, pipeline, state)),
+    }),
+  ),
+  get('/v1/models', 'Lists the served model.', listModels),
+  get('/v1/models/{id}', 'Describes a model.', getModel),
+  get(
+    '/ws',
+    'Upgrades to a WebSocket that carries many requests.',
+    whenLoaded((exchange, { pipeline }, state) => state.webSockets.accept(exchange, pipeline, state)),
+  ),
+  get('/health', 'Succeeds while the server is ready for work.', health),
+  get('/live', 'Succeeds while the process is alive.', (exchange) => respondWithJson(exchange, 200, { status: 'ok' })),
+  get('/status', 'Tells what runs, and how busy it is.', (exchange, state) =>
+    respondWithJson(exchange, 200, state.status()),
+  ),
+  get('/openapi.json', 'Gives this document.', getOpenApi),
+]
+const router = new Router(ROUTES)
 
 export function route(exchange: Exchange, state: ServerState): void {
   const refusal = state.guard.screen(exchange)
   if (refusal !== undefined) return respondWithFault(exchange, refusal)
   const { method, path } = exchange
-  const bare = path.endsWith('/') ? path.slice(0, -1) : path
-  const found = ROUTES.get(bare.startsWith(MODEL_PREFIX) ? `${MODEL_PREFIX}*` : bare)
+  const found = router.find(path)
   if (found === undefined) {
-    const hint = ROUTES.has(`/v1${path}`) ? `. The base URL needs /v1, as in /v1${path}` : ''
+    const hint = router.find(`/v1${path}`) ? `. The base URL needs /v1, as in /v1${path}` : ''
     return respondWithFault(exchange, { code: 'route_not_found', message: `There is no route ${show(path)}${hint}` })
   }
-  const [allowed, handle] = found
-  if (method === allowed || (method === 'HEAD' && allowed === 'GET')) return handle(exchange, state)
+  const entry = found.entries.find((each) => each.method === (method === 'HEAD' ? 'GET' : method))
+  if (entry !== undefined) return entry.handle(exchange, state, found.id)
+  const allowed = found.entries.map((each) => each.method).join(', ')
   if (method === 'OPTIONS') return exchange.respond(204, preflightHeaders(exchange, allowed), '')
   const message = `${show(path)} takes ${allowed}, not ${show(method)}`
   respondWithFault(exchange, { code: 'method_not_allowed', message }, { allow: allowed })

@@ -1,0 +1,20 @@
+import type * as v from 'valibot'
+import {
+  chatRequest,
+  completionsRequest,
+  detokenizeRequest,
+  logprobsRequest,
+  tokenizeRequest,
+} from './openai/requests.js'
+import type { RequestSchema } from './request-schema.js'
+
+/** Every kind of body that goes to the ingress pool. */
+export const REQUEST_SCHEMAS = {
+  chat: chatRequest,
+  completions: completionsRequest,
+  logprobs: logprobsRequest,
+  tokenize: tokenizeRequest,
+  detokenize: detokenizeRequest,
+} satisfies Record<string, RequestSchema<v.ObjectEntries>>
+
+export type Route = keyof typeof REQUEST_SCHEMAS

@@ -1,0 +1,49 @@
+// The OpenAPI document, from the table of routes and the schemas that validate their requests.
+import { createRequire } from 'node:module'
+import type { JsonObject } from '../core/json-file.js'
+import { jsonSchemaOf } from '../dialects/request-json-schema.js'
+import { REQUEST_SCHEMAS } from '../dialects/requests.js'
+import type { RouteEntry } from './routes.js'
+
+const json = (schema: JsonObject): JsonObject => ({ 'application/json': { schema } })
+
+const TEXT = { type: 'string' }
+const ERROR = {
+  type: 'object',
+  required: ['error'],
+  properties: {
+    error: {
+      type: 'object',
+      required: ['message', 'type'],
+      properties: { message: TEXT, type: TEXT, param: { type: ['string', 'null'] }, code: TEXT },
+    },
+  },
+}
+
+function operationOf({ method, path, summary, takes }: RouteEntry): JsonObject {
+  const schema = takes && REQUEST_SCHEMAS[takes]
+  const events = schema && 'stream' in schema.fields.entries && { 'text/event-stream': { schema: TEXT } }
+  return {
+    operationId: `${method.toLowerCase()}${path.replace(/\W+/g, '_').replace(/_$/, '')}`,
+    summary,
+    parameters: path.includes('{id}') ? [{ name: 'id', in: 'path', required: true, schema: TEXT }] : undefined,
+    requestBody: schema && { required: true, content: json(jsonSchemaOf(schema)) },
+    responses: {
+      200: { description: 'The reply', content: { ...json({ type: 'object' }), ...events } },
+      default: { description: 'An error', content: json({ $ref: '#/components/schemas/Error' }) },
+    },
+  }
+}
+
+export function openApiDocument(routes: readonly RouteEntry[]): JsonObject {
+  const { name, version, description } = createRequire(import.meta.url)('../../package.json') as JsonObject
+  const paths: Record<string, JsonObject> = {}
+  for (const route of routes)
+    paths[route.path] = { ...paths[route.path], [route.method.toLowerCase()]: operationOf(route) }
+  return {
+    openapi: '3.1.0',
+    info: { title: name, version, description },
+    paths,
+    components: { schemas: { Error: ERROR } },
+  }
+}
