@@ -1,20 +1,49 @@
 // src/engines/onnx/sampler.ts declares the same calls.
 #include "runtime/sampler.h"
 
+#include <bit>
+
 #include "binding/fields.h"
 #include "runtime/kernels.h"
 
 namespace tokenduct::binding {
 namespace {
 
+bool IsAbsent(const Call& call, napi_value value) {
+  napi_valuetype type;
+  Check(napi_typeof(call.env(), value, &type));
+  return type == napi_undefined;
+}
+
+runtime::LogitRules ReadRules(const Fields& draw) {
+  const Call& call = draw.call;
+  runtime::LogitRules rules;
+  rules.banned = call.Array<const uint32_t>(draw["banned"]);
+  if (const Fields bias{call, draw["logitBias"]}; !IsAbsent(call, bias.object)) {
+    rules.bias = {call.Array<const uint32_t>(bias["ids"]), call.Array<const float>(bias["biases"])};
+  }
+  if (const Fields seen{call, draw["seen"]}; !IsAbsent(call, seen.object)) {
+    rules.penalties = {
+        .repetition = static_cast<float>(draw.Double("repetitionPenalty")),
+        .presence = static_cast<float>(draw.Double("presencePenalty")),
+        .frequency = static_cast<float>(draw.Double("frequencyPenalty")),
+        .ids = call.Array<const uint32_t>(seen["ids"]),
+        .counts = call.Array<const uint32_t>(seen["counts"]),
+    };
+  }
+  if (const napi_value mask = draw["mask"]; !IsAbsent(call, mask)) rules.mask = call.Array<const uint32_t>(mask);
+  return rules;
+}
+
 runtime::Draw ReadDraw(const Fields& draw) {
   return {
       .temperature = draw.Double("temperature"),
+      .min_p = draw.Double("minP"),
       .top_k = draw.Size("topK"),
       .top_p = draw.Double("topP"),
       .seed = draw.call.BigUint64(draw["seed"]),
       .index = draw.Size("index"),
-      .banned = draw.call.Array<const uint32_t>(draw["banned"]),
+      .rules = ReadRules(draw),
   };
 }
 
@@ -26,8 +55,17 @@ napi_value Sample(const Call& call) {
   return call.NewNumber(call.Self<runtime::Sampler>().Sample(call.Array<float>(call[0]), ReadDraw({call, call[1]})));
 }
 
+// The words are laid out as in src/core/token-score.ts.
+napi_value Score(const Call& call) {
+  const uint32_t id = call.Uint32(call[1]);
+  const auto score = call.Self<runtime::Sampler>().ScoreOf(call.Array<const float>(call[0]), id, call.Uint32(call[2]));
+  std::vector<uint32_t> words = {id, std::bit_cast<uint32_t>(score.logprob), score.rank};
+  for (const auto& token : score.top) words.insert(words.end(), {token.id, std::bit_cast<uint32_t>(token.logprob)});
+  return call.NewArray<uint32_t>(words);
+}
+
 const Part part([](napi_env env, napi_value exports) {
-  ExportClass<NewSampler, 1>(env, exports, "Sampler", {Function<Sample, 2>("sample")});
+  ExportClass<NewSampler, 1>(env, exports, "Sampler", {Function<Sample, 2>("sample"), Function<Score, 3>("score")});
 });
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <numeric>
 #include <stdexcept>
@@ -23,22 +24,25 @@ double Uniform(uint64_t seed, uint64_t index) {
   return static_cast<double>(Mix(Mix(seed) + (index + 1) * 0x9e3779b97f4a7c15) >> 11) * 0x1p-53;
 }
 
-uint32_t FirstAllowed(size_t vocab_size, std::span<const uint32_t> banned) {
-  for (uint32_t id = 0; id < vocab_size; ++id) {
-    if (std::find(banned.begin(), banned.end(), id) == banned.end()) return id;
+uint32_t RankOf(std::span<const float> logits, uint32_t id) {
+  const float own = std::isnan(logits[id]) ? kImpossible : logits[id];
+  uint32_t rank = 1;
+  if (own == kImpossible) {
+    rank += id;
+  } else {
+    for (float logit : logits.first(id)) rank += logit >= own;
   }
-  return 0;
+  for (float logit : logits.subspan(id + 1)) rank += logit > own;
+  return rank;
 }
 
 }  // namespace
 
 uint32_t Sampler::Sample(std::span<float> logits, const Draw& draw) {
   if (logits.empty()) throw std::invalid_argument("there are no logits to sample from");
-  for (uint32_t id : draw.banned) {
-    if (id < logits.size()) logits[id] = kImpossible;
-  }
+  ApplyRules(draw.rules, logits);
   const float largest = kernels_.largest(logits.data(), logits.size());
-  if (largest == kImpossible) return FirstAllowed(logits.size(), draw.banned);
+  if (largest == kImpossible) return FirstAllowed(draw.rules, logits.size());
   if (!(draw.temperature > 0) || draw.top_k == 1 || std::isinf(largest)) {
     return static_cast<uint32_t>(std::find(logits.begin(), logits.end(), largest) - logits.begin());
   }
@@ -47,6 +51,7 @@ uint32_t Sampler::Sample(std::span<float> logits, const Draw& draw) {
   const auto scale = static_cast<float>(std::clamp(1 / draw.temperature, 1e-30, 1e30));
   weights_.resize(logits.size());
   double total = kernels_.exponentiate(logits.data(), logits.size(), largest, scale, weights_.data());
+  if (draw.min_p > 0) total = DropLighterThan(static_cast<float>(std::min(draw.min_p, 1.0)));
 
   const bool by_count = draw.top_k != 0 && draw.top_k < logits.size();
   const bool by_weight = draw.top_p < 1;
@@ -59,6 +64,40 @@ uint32_t Sampler::Sample(std::span<float> logits, const Draw& draw) {
   }
   if (by_count || by_weight) DropAfter(logits, by_weight ? LastOfNucleus(draw.top_p * total) : candidates_.front());
   return Pick(Uniform(draw.seed, draw.index));
+}
+
+Score Sampler::ScoreOf(std::span<const float> logits, uint32_t id, size_t top) {
+  if (id >= logits.size()) throw std::invalid_argument("the id to score has no logit");
+  const float largest = kernels_.largest(logits.data(), logits.size());
+  const double log_total = LogOfTotal(logits, largest);
+  const auto logprob_of = [&](float logit) {
+    if (!(logit > kImpossible)) return kImpossible;
+    return static_cast<float>((logit == largest ? 0 : static_cast<double>(logit) - largest) - log_total);
+  };
+  Score score{logprob_of(logits[id]), RankOf(logits, id), {}};
+  if (top == 0) return score;
+  CollectTopK(logits, top);
+  std::sort_heap(candidates_.begin(), candidates_.end());
+  for (const Candidate& candidate : candidates_) score.top.push_back({candidate.id, logprob_of(candidate.logit)});
+  return score;
+}
+
+// Of the weights, where the largest logit weighs 1. One fp32 sum of a whole vocabulary would lose its long tail.
+double Sampler::LogOfTotal(std::span<const float> logits, float largest) const {
+  if (std::isinf(largest)) return std::log(static_cast<double>(std::count(logits.begin(), logits.end(), largest)));
+  constexpr size_t kPart = 256;
+  float powers[kPart];
+  double total = 0;
+  for (size_t first = 0; first < logits.size(); first += kPart) {
+    total += kernels_.exponentiate(logits.data() + first, std::min(kPart, logits.size() - first), largest, 1, powers);
+  }
+  return std::log(total);
+}
+
+// Returns the weight that is left.
+double Sampler::DropLighterThan(float weight) {
+  for (float& each : weights_) each = each >= weight ? each : 0;
+  return std::reduce(weights_.begin(), weights_.end(), 0.0, std::plus<double>());
 }
 
 // Leaves a heap with the least likely candidate in front. Few tokens get past the comparison with it.
@@ -114,7 +153,7 @@ void Sampler::DropAfter(std::span<const float> logits, Candidate last) {
 
 // Walks in order of id, not of likelihood: rounding that swaps two close logits then barely moves any boundary.
 uint32_t Sampler::Pick(double fraction) const {
-  const double target = fraction * std::accumulate(weights_.begin(), weights_.end(), 0.0);
+  const double target = fraction * std::reduce(weights_.begin(), weights_.end(), 0.0, std::plus<double>());
   double passed = 0;
   uint32_t picked = 0;
   for (uint32_t id = 0; id < weights_.size() && passed <= target; ++id) {

@@ -5,30 +5,47 @@
 #include <vector>
 
 #include "runtime/float-kernels.h"
+#include "runtime/logit-rules.h"
 
 namespace tokenduct::runtime {
 
 struct Draw {
   // 0 is greedy.
   double temperature;
-  // 0 keeps every token.
+  // Of the likeliest token's probability. 0 keeps every token, here and in top_k.
+  double min_p;
   size_t top_k;
-  // Of the probability that top_k leaves.
+  // Of the probability that min_p and top_k leave.
   double top_p;
   // The random number is a function of these two alone, so batching and preemption cannot change it.
   uint64_t seed;
   uint64_t index;
-  // Ids outside the vocabulary are ignored.
-  std::span<const uint32_t> banned;
+  LogitRules rules;
 };
 
-// Picks a token in time linear in the vocabulary. It keeps nothing between draws but scratch space.
+struct ScoredToken {
+  uint32_t id;
+  float logprob;
+};
+
+struct Score {
+  float logprob;
+  // From 1. Of equally likely tokens, the lower id ranks first.
+  uint32_t rank;
+  // Likeliest first.
+  std::vector<ScoredToken> top;
+};
+
+// Picks or scores a token in time linear in the vocabulary. It keeps nothing between draws but scratch space.
 class Sampler {
  public:
   explicit Sampler(const FloatKernels& kernels) : kernels_(kernels) {}
 
-  // Overwrites the logits of banned ids. A NaN logit has no chance; the result is always an index of `logits`.
+  // Applies the rules in place. A NaN logit has no chance; the result is always an index of `logits`.
   uint32_t Sample(std::span<float> logits, const Draw& draw);
+
+  // By the log-softmax of `logits`. A NaN logit counts as minus infinity, and is left out of the top.
+  Score ScoreOf(std::span<const float> logits, uint32_t id, size_t top);
 
  private:
   struct Candidate {
@@ -41,6 +58,8 @@ class Sampler {
     }
   };
 
+  double LogOfTotal(std::span<const float> logits, float largest) const;
+  double DropLighterThan(float weight);
   void CollectTopK(std::span<const float> logits, size_t k);
   void CollectHeavierThan(std::span<const float> logits, float weight);
   double WeightOf(std::span<const Candidate> candidates) const;

@@ -75,7 +75,8 @@ export interface Engine<State = unknown> {
   start(spec: SequenceSpec): State | undefined
   /**
    * Advances the batch, which is ordered oldest first and leaves out sequences that are paused. A sequence may get
-   * no token (its prompt is still being read, or it waits for memory) or several, but some sequence always advances.
+   * no token (its prompt is still being read, or it waits for memory) or several, but some sequence always advances
+   * unless masks are late.
    */
   step(batch: readonly State[], emit: EmitToken, note: EmitNote): void
   /** Frees a sequence. Called exactly once for each one that started. */

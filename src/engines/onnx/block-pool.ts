@@ -64,9 +64,9 @@ export class BlockPool {
     this.#holders.delete(sequence)
   }
 
-  /** Returns the key of the first block that it looked for in vain. The last token is left, for its logits. */
+  /** Returns the key of the first block that it looked for in vain. Tokens whose logits are needed are left. */
   #adoptCached(sequence: Sequence): string | undefined {
-    while (this.#prefixCaching && this.#endOfNextBlock(sequence) < sequence.tokens.length) {
+    while (this.#prefixCaching && this.#endOfNextBlock(sequence) <= sequence.firstLogitAt) {
       const key = this.#keyOfNextBlock(sequence)
       if (!this.#adopt(sequence, key)) return key
     }

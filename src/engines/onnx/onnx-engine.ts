@@ -12,12 +12,15 @@ import { type Chunk, packBatch, planStep } from './step-plan.js'
 const DEFAULT_MAX_NUM_SEQS = 64
 /** Larger steps read a prompt little faster on a CPU, and every running stream stands still for a whole step. */
 const DEFAULT_BATCHED_TOKENS = { cpu: 256, gpu: 2048 }
+/** The most logits that a step holds to score prompts. */
+const SCORING_BYTES = 32 * 2 ** 20
 
 export interface OnnxEngineOptions extends ModelOptions {
   files: ModelFiles
   maxNumSeqs?: number | undefined
   /** The tokens of one step, decodes included. */
   maxNumBatchedTokens?: number | undefined
+  scoringBytes?: number | undefined
   /** On unless it is false. */
   prefixCaching?: boolean | undefined
 }
@@ -27,18 +30,23 @@ class OnnxEngine implements Engine<Sequence> {
   readonly #decoder: Decoder
   readonly #pool: BlockPool
   readonly #tokensPerStep: number
+  readonly #scoresPerStep: number
+  /** A row for the sampler to overwrite, when the model's own logits are needed after the draw. */
+  readonly #spareLogits: Float32Array
   readonly #sampler = createSampler()
-  /** A row for each sequence of a step. Those that no step has needed take no memory. */
+  /** A row for each draw and each prompt score of a step. Those that no step has needed take no memory. */
   #logits: Float32Array
 
   constructor(options: OnnxEngineOptions, hooks: EngineHooks) {
-    const { maxNumSeqs = DEFAULT_MAX_NUM_SEQS, prefixCaching = true } = options
+    const { maxNumSeqs = DEFAULT_MAX_NUM_SEQS, prefixCaching = true, scoringBytes = SCORING_BYTES } = options
     const { decoder, cache, vocabSize, device, quantization } = openModel(options.files, {
       ...options,
       ...hooks,
       maxNumSeqs,
     })
     this.#decoder = decoder
+    this.#spareLogits = new Float32Array(vocabSize)
+    this.#scoresPerStep = Math.max(1, Math.floor(scoringBytes / this.#spareLogits.byteLength))
     this.#logits = new Float32Array(Math.min(maxNumSeqs, DEFAULT_MAX_NUM_SEQS) * vocabSize)
     this.#pool = new BlockPool(cache.blocks, cache.blockSize, { prefixCaching })
     this.#tokensPerStep = options.maxNumBatchedTokens ?? DEFAULT_BATCHED_TOKENS[device === 'cpu' ? 'cpu' : 'gpu']
@@ -49,7 +57,7 @@ class OnnxEngine implements Engine<Sequence> {
       maxModelLen: cache.maxModelLen,
       vocabSize,
       stepIntervalMs: 0,
-      lacks: ['logprobs', 'promptLogprobs', 'grammar'],
+      lacks: [],
     }
   }
 
@@ -69,27 +77,31 @@ class OnnxEngine implements Engine<Sequence> {
   }
 
   step(batch: readonly Sequence[], emit: EmitToken, note: EmitNote): void {
-    const seated = this.#pool.seat(batch)
+    const seated = this.#pool.seat(batch).filter((sequence) => sequence.heldLogits === undefined)
     const starved = seated.find((sequence) => sequence.isStarved)
     // Prompts that are paused by turns could undo each other for ever. Nothing can take blocks within a step.
-    while (starved !== undefined && starved.pending > 1) {
-      this.#forward([{ sequence: starved, count: Math.min(starved.pending - 1, this.#tokensPerStep) }])
+    while (starved !== undefined && starved.computed < starved.firstLogitAt) {
+      const count = Math.min(starved.firstLogitAt - starved.computed, this.#tokensPerStep)
+      this.#forward([{ sequence: starved, count }])
     }
-    const chunks = planStep(seated, this.#tokensPerStep)
-    if (chunks.length === 0) return
-    this.#forward(chunks)
+    const chunks = planStep(seated, this.#tokensPerStep, this.#scoresPerStep)
+    if (chunks.length > 0) this.#forward(chunks)
 
     const { vocabSize } = this.info
-    let row = 0
-    let logitsAt = 0
-    for (const { sequence } of chunks) {
-      if (sequence.pending > 0) continue
-      const id = this.#sampler.sample(this.#logits.subarray(logitsAt, logitsAt + vocabSize), sequence.nextDraw())
-      logitsAt += vocabSize
-      row = batch.indexOf(sequence, row)
-      if (sequence.generated === 0 && sequence.sparedTokens > 0) note(row, Note.cachedTokens, [sequence.sparedTokens])
-      sequence.tokens.push(id)
-      emit(row, id)
+    let logitRow = 0
+    const nextLogits = (): Float32Array => this.#logits.subarray(logitRow * vocabSize, ++logitRow * vocabSize)
+    let chunkAt = 0
+    for (const [row, sequence] of batch.entries()) {
+      let logits = sequence.heldLogits
+      if (chunks[chunkAt]?.sequence === sequence) {
+        chunkAt++
+        for (let scores = sequence.scoresIn(0); scores > 0; scores--) {
+          const score = this.#sampler.score(nextLogits(), sequence.takeUnscored(), sequence.spec.promptLogprobs!)
+          note(row, Note.promptLogprob, score)
+        }
+        if (sequence.pending === 0) logits = nextLogits()
+      }
+      if (logits !== undefined) this.#draw(sequence, logits, row, emit, note)
     }
   }
 
@@ -99,6 +111,21 @@ class OnnxEngine implements Engine<Sequence> {
 
   close(): void {
     this.#decoder.close()
+  }
+
+  #draw(sequence: Sequence, logits: Float32Array, row: number, emit: EmitToken, note: EmitNote): void {
+    const { masks, logprobs } = sequence.spec
+    const mask = masks?.next()
+    if (masks !== undefined && mask === undefined) {
+      sequence.heldLogits ??= logits.slice()
+      return
+    }
+    if (logprobs !== undefined) this.#spareLogits.set(logits)
+    const id = this.#sampler.sample(logprobs === undefined ? logits : this.#spareLogits, sequence.nextDraw(mask))
+    if (sequence.generated === 0 && sequence.sparedTokens > 0) note(row, Note.cachedTokens, [sequence.sparedTokens])
+    if (logprobs !== undefined) note(row, Note.logprob, this.#sampler.score(logits, id, logprobs))
+    sequence.append(id)
+    emit(row, id)
   }
 
   /** If the model throws, no sequence has advanced and nothing is cached. */

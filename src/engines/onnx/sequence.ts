@@ -1,5 +1,6 @@
 import type { SequenceSpec } from '../engine.js'
 import type { Draw } from './sampler.js'
+import { SeenTokens } from './seen-tokens.js'
 
 const NOTHING_BANNED = new Uint32Array()
 const SETBACKS_TO_STARVE = 3
@@ -14,18 +15,31 @@ export class Sequence {
   computed = 0
   /** How many of the blocks, from the first, are in the prefix cache. Others may hold them too. */
   cachedBlocks = 0
+  /** The logits of the next token, while its mask is late. They outlast the loss of blocks. */
+  heldLogits: Float32Array | undefined
+  /** The prompt tokens, counted from its end, whose scores are still owed. */
+  #unscored: number
   /** The tokens that the model has read for this sequence, each as often as it did. */
   #read = 0
   /** How often it lost work on the way to its next token, and `#read` when it last did. */
   #setbacks = 0
   #readAtSetback = 0
-  readonly #spec: SequenceSpec
+  readonly #seen: SeenTokens | undefined
+  readonly #draw: Draw
+  readonly spec: SequenceSpec
   readonly #stopIds: Uint32Array
 
   constructor(spec: SequenceSpec) {
     this.tokens = Array.from(spec.prompt)
-    this.#spec = spec
+    this.spec = spec
     this.#stopIds = Uint32Array.from(spec.stopIds)
+    // Nothing predicts the first token.
+    const scorable = Math.max(0, spec.prompt.length - Math.max(1, spec.scoreFrom))
+    this.#unscored = spec.promptLogprobs === undefined ? 0 : scorable
+    this.#seen = SeenTokens.of(spec.sampling, spec.prompt)
+    // The native side reads 32 bits, and a larger count would wrap around to a small one.
+    const topK = Math.min(spec.sampling.topK, 0xffff_ffff)
+    this.#draw = { ...spec.sampling, topK, index: 0, banned: NOTHING_BANNED, seen: this.#seen, mask: undefined }
   }
 
   /** The tokens that the model must read before it can give the next one. */
@@ -33,20 +47,40 @@ export class Sequence {
     return this.tokens.length - this.computed
   }
 
+  get unscored(): number {
+    return this.#unscored
+  }
+
+  /** The first position whose logits are still needed. All later ones are too, so no cached block may cover it. */
+  get firstLogitAt(): number {
+    return this.tokens.length - 1 - this.#unscored
+  }
+
+  /** How many prompt tokens get their scores when the model reads the next `count`. */
+  scoresIn(count: number): number {
+    return Math.min(this.#unscored, Math.max(0, this.computed + count - this.firstLogitAt))
+  }
+
+  /** The next prompt token to score, which from now on counts as scored. */
+  takeUnscored(): number {
+    this.#forgetSetbacks()
+    return this.tokens[this.tokens.length - this.#unscored--]!
+  }
+
   get cacheSalt(): string {
-    return this.#spec.cacheSalt
+    return this.spec.cacheSalt
   }
 
   get generated(): number {
-    return this.tokens.length - this.#spec.prompt.length
+    return this.tokens.length - this.spec.prompt.length
   }
 
   /** When the first token is due: the prompt tokens that the cache spared the model. */
   get sparedTokens(): number {
-    return Math.max(0, this.#spec.prompt.length - this.#read)
+    return Math.max(0, this.spec.prompt.length - this.#read)
   }
 
-  /** Whether others keep taking its blocks before it gets to its next token. */
+  /** Whether others keep taking its blocks before it gets to its next token or score. */
   get isStarved(): boolean {
     return this.#setbacks >= SETBACKS_TO_STARVE
   }
@@ -54,7 +88,16 @@ export class Sequence {
   advance(count: number): void {
     this.computed += count
     this.#read += count
-    if (this.pending > 0) return
+    if (this.pending === 0) this.#forgetSetbacks()
+  }
+
+  append(id: number): void {
+    this.tokens.push(id)
+    this.#seen?.addOutput(id)
+    this.heldLogits = undefined
+  }
+
+  #forgetSetbacks(): void {
     this.#setbacks = 0
     this.#readAtSetback = this.#read
   }
@@ -72,11 +115,12 @@ export class Sequence {
     return block
   }
 
-  nextDraw(): Draw {
-    const { sampling, minTokens } = this.#spec
-    const index = this.generated
-    // The native side reads 32 bits, and a larger count would wrap around to a small one.
-    const topK = Math.min(sampling.topK, 0xffff_ffff)
-    return { ...sampling, topK, index, banned: index < minTokens ? this.#stopIds : NOTHING_BANNED }
+  /** Valid until the next call. */
+  nextDraw(mask: Uint32Array | undefined): Draw {
+    const draw = this.#draw
+    draw.index = this.generated
+    draw.banned = draw.index < this.spec.minTokens ? this.#stopIds : NOTHING_BANNED
+    draw.mask = mask
+    return draw
   }
 }

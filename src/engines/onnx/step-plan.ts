@@ -13,26 +13,34 @@ const LEAST_PROMPT_SHARE = 1 / 8
 /**
  * Shares a step's `budget` of tokens among sequences, which are given and returned oldest first. Every decoding
  * sequence gets its one token. Of what is left, the oldest prompt is sure of half, so that it is never starved; the rest
- * goes to those nearest their end, so that a short prompt does not wait behind a long one.
+ * goes to those nearest their end, so that a short prompt does not wait behind a long one. The
+ * `scoreBudget`, of prompt tokens that get scores, is shared in the same way.
  */
-export function planStep(sequences: readonly Sequence[], budget: number): Chunk[] {
+export function planStep(sequences: readonly Sequence[], budget: number, scoreBudget = budget): Chunk[] {
   const chunks = sequences.map((sequence) => ({ sequence, count: sequence.pending === 1 ? 1 : 0 }))
   const prompts = chunks.filter((chunk) => chunk.count === 0)
   const decodes = chunks.length - prompts.length
   const promptBudget = Math.max(budget - decodes, Math.ceil(budget * LEAST_PROMPT_SHARE))
   const unread = (chunk: Chunk): number => chunk.sequence.pending - chunk.count
   let left = promptBudget
-  const grant = (chunk: Chunk, most: number): void => {
-    const count = Math.min(unread(chunk), most)
+  let scoresLeft = scoreBudget
+  const grant = (chunk: Chunk, most: number, mostScores: number): void => {
+    const { sequence } = chunk
+    const scoresBefore = sequence.scoresIn(chunk.count)
+    let count = Math.min(unread(chunk), most)
+    if (sequence.scoresIn(chunk.count + count) - scoresBefore > mostScores) {
+      count = sequence.firstLogitAt + scoresBefore + mostScores - sequence.computed - chunk.count
+    }
     chunk.count += count
     left -= count
+    scoresLeft -= sequence.scoresIn(chunk.count) - scoresBefore
   }
-  if (prompts[0] !== undefined) grant(prompts[0], Math.ceil(promptBudget / 2))
-  for (const chunk of prompts.sort((a, b) => unread(a) - unread(b))) grant(chunk, left)
+  if (prompts[0] !== undefined) grant(prompts[0], Math.ceil(promptBudget / 2), Math.ceil(scoreBudget / 2))
+  for (const chunk of prompts.sort((a, b) => unread(a) - unread(b))) grant(chunk, left, scoresLeft)
   return chunks.filter((chunk) => chunk.count > 0)
 }
 
-/** Lays chunks end to end. Logits are asked for, in order, where a chunk reaches its sequence's last token. */
+/** Lays chunks end to end. Logits are asked for, in order, where they score a prompt token or give the next one. */
 export function packBatch(chunks: readonly Chunk[]): RaggedBatch {
   const tableWidth = chunks.reduce((widest, { sequence }) => Math.max(widest, sequence.blocks.length), 0)
   const blockTable = new Int32Array(chunks.length * tableWidth)
@@ -41,11 +49,14 @@ export function packBatch(chunks: readonly Chunk[]): RaggedBatch {
   const ids: number[] = []
   const logitRows: number[] = []
   for (const [row, { sequence, count }] of chunks.entries()) {
-    for (let i = 0; i < count; i++) ids.push(sequence.tokens[sequence.computed + i]!)
+    const { tokens, computed, firstLogitAt } = sequence
+    for (let at = computed; at < computed + count; at++) {
+      if (at >= firstLogitAt) logitRows.push(ids.length)
+      ids.push(tokens[at]!)
+    }
     cumulativeLengths[row + 1] = ids.length
     pastLengths[row] = sequence.computed
     blockTable.set(sequence.blocks, row * tableWidth)
-    if (count === sequence.pending) logitRows.push(ids.length - 1)
   }
   return {
     ids: Int32Array.from(ids),

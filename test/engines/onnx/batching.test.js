@@ -63,6 +63,10 @@ describe('a sequence gets the same tokens', () => {
       maxTokens: fc.integer({ min: 1, max: 30 }),
       sampling: fc.record({
         temperature: fc.constantFrom(0, 1),
+        minP: fc.constantFrom(0, 0.1),
+        repetitionPenalty: fc.constantFrom(1, 1.5),
+        presencePenalty: fc.constantFrom(0, 1),
+        frequencyPenalty: fc.constantFrom(0, 1),
         topK: fc.constantFrom(0, 20),
         topP: fc.constantFrom(1, 0.9),
         seed: fc.bigInt(0n, 2n ** 64n - 1n),

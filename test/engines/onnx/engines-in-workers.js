@@ -16,7 +16,16 @@ if (isMainThread) {
 } else {
   const { files, prompt, ending } = workerData
   const engine = createOnnxEngine({ files, device: 'cpu', quantization: 'none' })
-  const sampling = { temperature: 0, topK: 0, topP: 1, seed: 0n }
+  const sampling = {
+    temperature: 0,
+    topK: 0,
+    topP: 1,
+    minP: 0,
+    presencePenalty: 0,
+    frequencyPenalty: 0,
+    repetitionPenalty: 1,
+    seed: 0n,
+  }
   const state = engine.start({ prompt: Uint32Array.from(prompt), maxTokens: 1, sampling, stopIds: [], minTokens: 0 })
   engine.step([state], (_, id) => parentPort.postMessage(id))
   if (ending === 'close') engine.close()

@@ -23,7 +23,16 @@ describe.each([
 ])('with %s kernels', (_, portableOnly) => {
   const sampler = createSampler(portableOnly)
   function sample(logits, { banned = [], ...fields } = {}) {
-    const draw = { temperature: 1, topK: 0, topP: 1, seed: 0n, index: 0, banned: Uint32Array.from(banned), ...fields }
+    const draw = {
+      temperature: 1,
+      topK: 0,
+      topP: 1,
+      minP: 0,
+      seed: 0n,
+      index: 0,
+      banned: Uint32Array.from(banned),
+      ...fields,
+    }
     return sampler.sample(Float32Array.from(logits), draw)
   }
   const draws = (count, logits, fields) =>

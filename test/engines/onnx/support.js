@@ -7,7 +7,16 @@ import { createOnnxEngine } from '../../../dist/engines/onnx/onnx-engine.js'
 import { openModel } from '../../../dist/engines/onnx/open-model.js'
 
 export const FIXTURES = fileURLToPath(new URL('../../fixtures/onnx', import.meta.url))
-export const GREEDY = { temperature: 0, topK: 0, topP: 1, seed: 0n }
+export const GREEDY = {
+  temperature: 0,
+  topK: 0,
+  topP: 1,
+  minP: 0,
+  presencePenalty: 0,
+  frequencyPenalty: 0,
+  repetitionPenalty: 1,
+  seed: 0n,
+}
 
 /** Keeps the tests' converted weights out of the user's cache. */
 export const CACHE_DIR = fs.mkdtempSync(path.join(os.tmpdir(), 'tokenduct-converted-'))
@@ -74,7 +83,7 @@ export function openDecoder(files, options = {}) {
 }
 
 export function specOf({ prompt, output = [], ...fields }) {
-  const defaults = { sampling: GREEDY, stopIds: [], minTokens: 0, ignoreEos: true, cacheSalt: '' }
+  const defaults = { sampling: GREEDY, stopIds: [], minTokens: 0, ignoreEos: true, cacheSalt: '', scoreFrom: 1 }
   return { prompt: Uint32Array.from(prompt), maxTokens: output.length, ...defaults, ...fields }
 }
 
@@ -85,7 +94,7 @@ export function specOf({ prompt, output = [], ...fields }) {
 export function generate(engine, requests) {
   const runs = requests.map((request) => ({ joinsAt: 0, isPaused: () => false, ...specOf(request), made: [] }))
   const oldestFirst = runs.toSorted((a, b) => a.joinsAt - b.joinsAt)
-  const isLive = (run) => run.made.length < run.maxTokens
+  const isLive = (run) => run.made.length < Math.max(1, run.maxTokens)
   for (let step = 0; runs.some(isLive); step++) {
     if (step > 2000) throw new Error('The engine makes no progress')
     for (const run of oldestFirst) if (run.joinsAt === step) run.state = engine.start(run)
