@@ -1,7 +1,19 @@
 // A client for /ws. It imports nothing at run time where the platform has a WebSocket, so a page can load it as it is.
 import type { Routes, StreamingPath } from './types.js'
 
-export type { Generated, GenerationOptions, Message, Routes, Usage } from './types.js'
+export type {
+  ChatLogprobs,
+  CompletionLogprobs,
+  Generated,
+  GenerationOptions,
+  Message,
+  PromptFields,
+  Routes,
+  ScoredItem,
+  Scores,
+  TokenLogprob,
+  Usage,
+} from './types.js'
 
 export interface CallOptions {
   /** Cancels the request. The call then rejects with the signal's reason. */

@@ -15,6 +15,10 @@ export interface GenerationOptions {
   top_k?: number
   seed?: number
   stop?: string | readonly string[]
+  echo?: boolean
+  prompt_logprobs?: number
+  return_token_ids?: boolean
+  return_tokens_as_token_ids?: boolean
   stream_options?: { include_usage?: boolean }
   [field: string]: unknown
 }
@@ -24,6 +28,44 @@ export interface Usage {
   completion_tokens: number
   total_tokens: number
   prompt_tokens_details: { cached_tokens: number }
+}
+
+export interface TokenLogprob {
+  token: string
+  logprob: number
+  bytes: number[]
+}
+
+export interface ChatLogprobs {
+  content: (TokenLogprob & { top_logprobs: TokenLogprob[] })[]
+  refusal: null
+}
+
+/** The nulls are those of an echoed prompt's first token. */
+export interface CompletionLogprobs {
+  tokens: string[]
+  token_logprobs: (number | null)[]
+  top_logprobs: (Record<string, number> | null)[]
+  text_offset: number[]
+}
+
+export interface PromptFields {
+  prompt_token_ids?: number[]
+  /** Null for the first token, then a map by token id for each. */
+  prompt_logprobs?: (Record<string, { logprob: number; rank: number; decoded_token: string }> | null)[]
+}
+
+export type ScoredItem = (
+  | { prompt: string | readonly number[] }
+  | { messages: readonly Message[]; tools?: readonly object[]; chat_template_kwargs?: Record<string, unknown> }
+) & { completion: string | readonly number[]; add_eos?: boolean }
+
+export interface Scores {
+  object: 'list'
+  model: string
+  system_fingerprint: string
+  data: { token_ids: number[]; logprobs: number[]; sum: number }[]
+  usage: Usage
 }
 
 export interface Generated<Content> {
@@ -41,14 +83,23 @@ export interface Generated<Content> {
 
 export interface Routes {
   '/v1/chat/completions': {
-    body: GenerationOptions & { messages: readonly Message[] }
-    reply: Generated<{ message: { role: 'assistant'; content: string | null } }>
-    chunk: Generated<{ delta: { role?: 'assistant'; content?: string | null } }>
+    body: GenerationOptions & { messages: readonly Message[]; logprobs?: boolean; top_logprobs?: number }
+    reply: Generated<{ message: { role: 'assistant'; content: string | null }; logprobs: ChatLogprobs | null }> &
+      PromptFields
+    chunk: Generated<{ delta: { role?: 'assistant'; content?: string | null }; logprobs: ChatLogprobs | null }> &
+      PromptFields
   }
   '/v1/completions': {
-    body: GenerationOptions & { prompt: string | readonly number[] | readonly (string | readonly number[])[] }
-    reply: Generated<{ text: string }>
-    chunk: Generated<{ text: string }>
+    body: GenerationOptions & {
+      prompt: string | readonly number[] | readonly (string | readonly number[])[]
+      logprobs?: number
+    }
+    reply: Generated<{ text: string; logprobs: CompletionLogprobs | null } & PromptFields>
+    chunk: Generated<{ text: string; logprobs: CompletionLogprobs | null } & PromptFields>
+  }
+  '/logprobs': {
+    body: { items: readonly ScoredItem[]; add_eos?: boolean } & Record<string, unknown>
+    reply: Scores
   }
   '/tokenize': {
     body: ({ prompt: string } | { messages: readonly Message[] }) & Record<string, unknown>

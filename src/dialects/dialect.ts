@@ -1,7 +1,22 @@
-/** A stretch of one choice's output. `ids` is there only when the request asked for them. */
+import type { TokenScore } from '../core/token-score.js'
+
+/** A token as logprobs show it. */
+export interface PlacedToken {
+  id: number
+  /** Where it starts in the choice's text, in code points. */
+  offset: number
+  /** Null for a prompt's first token, which nothing predicts. */
+  score: TokenScore | null
+}
+
+/** A stretch of one choice's output. Each list is there only when the request asked for it. */
 export interface Piece {
   text: string
   ids?: number[] | undefined
+  logprobs?: PlacedToken[] | undefined
+  promptIds?: number[] | undefined
+  /** Null, then the scores from the prompt's `scoreFrom` on. */
+  promptScores?: (TokenScore | null)[] | undefined
 }
 
 export interface Ending {
@@ -19,8 +34,12 @@ export interface Usage {
 
 /** How one API words the reply to one request. */
 export interface Dialect {
-  /** The event that must come before a choice's text, if any. */
-  opening(choice: number): object | undefined
+  /** Whether a prompt's ids and scores show with each of its choices, or once in the reply. */
+  readonly promptPerChoice: boolean
+  /** Whether an echoed prompt's tokens are among the choice's logprobs. */
+  readonly echoesLogprobs: boolean
+  /** The event that must come before a choice's text, if any. `piece` holds at most prompt ids. */
+  opening(choice: number, piece: Piece): object | undefined
   event(choice: number, piece: Piece, ending?: Ending): object
   usageEvent(usage: Usage): object
   whole(choices: readonly (Piece & Ending)[], usage: Usage): object

@@ -58,3 +58,10 @@ export function webSocketWire(id: string | null, isBinary: boolean): Wire {
 
 export const createWire = (spec: WireSpec): Wire =>
   spec.kind === 'http' ? httpWire : webSocketWire(spec.id, spec.isBinary)
+
+/**
+ * Makes a map fit for either encoding, with its keys in order. A plain object will not do for keys that a vocabulary
+ * chooses: it moves "7" to the front, and "__proto__", "constructor" and "toJSON" change how it is encoded.
+ */
+export const wireMap = <Value>(map: Map<string, Value>): object =>
+  Object.assign(map, { toJSON: () => new Proxy(Object.fromEntries(map), { ownKeys: () => [...map.keys()] }) })

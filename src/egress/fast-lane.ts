@@ -62,7 +62,7 @@ export class FastLane implements Lane {
   }
 
   static serves(spec: ReplySpec): boolean {
-    return !spec.returnTokenIds
+    return !spec.returnTokenIds && !spec.echo && spec.logprobs === undefined && spec.promptLogprobs === undefined
   }
 
   get openCount(): number {
@@ -71,12 +71,11 @@ export class FastLane implements Lane {
 
   open(spec: ReplySpec): void {
     const { key, seat, stream, rules } = spec
-    const reply = new Reply(spec, (bytes, status) => this.native.write(key, bytes, status))
+    const reply = new Reply(spec, { table: this.table }, (bytes, status) => this.native.write(key, bytes, status))
     const choices: Uint8Array[] = []
     for (let choice = 0; choice < reply.choiceCount; choice++) {
-      const prompt = spec.prompts[Math.floor(choice / spec.choicesPerPrompt)]!
       choices.push(
-        unfinishedBytesOf(this.table, prompt.ids),
+        unfinishedBytesOf(this.table, reply.promptOf(choice).ids),
         ...(stream ? reply.template(choice) : [NO_BYTES, NO_BYTES]),
       )
     }

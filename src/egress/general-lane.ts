@@ -2,17 +2,19 @@ import type { ReplySpec } from '../core/messages.js'
 import { type OutputRow, OutputStatus, writeBatch } from '../core/output-batch.js'
 import type { RequestKey } from '../core/request-key.js'
 import { End, type FrameMemory, readFrame, readNotes, type VisitNote, type VisitRow } from '../core/step-frame.js'
-import { ChoiceText } from '../tokenizer/choice-text.js'
 import { StopAutomaton } from '../tokenizer/stop-automaton.js'
-import { createTokenDecoder, type Vocabulary } from '../tokenizer/token-decoder.js'
+import type { Vocabulary } from '../tokenizer/token-decoder.js'
+import { ChoiceOutput } from './choice-output.js'
 import type { Lane, OnChoiceStopped } from './lane.js'
 import { Reply } from './reply.js'
 
 interface OpenRequest {
   reply: Reply
-  choices: ChoiceText[]
+  choices: ChoiceOutput[]
   opened: boolean
 }
+
+const NO_IDS = new Uint32Array(0)
 
 /** The lane in TypeScript, which serves every request that the fast lane cannot. */
 export class GeneralLane implements Lane {
@@ -29,13 +31,13 @@ export class GeneralLane implements Lane {
   }
 
   open(spec: ReplySpec): void {
-    const { stops, includeStop, minTokens, skipSpecialTokens } = spec.rules
+    const { stops, includeStop, minTokens } = spec.rules
     const rules = { automaton: stops.length > 0 ? new StopAutomaton(stops) : undefined, includeStop, minTokens }
-    const reply: Reply = new Reply(spec, (bytes, status) => this.#write(request, bytes, status))
-    const choices = Array.from({ length: reply.choiceCount }, (_, choice) => {
-      const prompt = spec.prompts[Math.floor(choice / spec.choicesPerPrompt)]!
-      return new ChoiceText(createTokenDecoder(this.vocabulary, prompt.ids, skipSpecialTokens), rules)
-    })
+    const reply: Reply = new Reply(spec, this.vocabulary, (bytes, status) => this.#write(request, bytes, status))
+    const choices = Array.from(
+      { length: reply.choiceCount },
+      (_, index) => new ChoiceOutput(reply, index, this.vocabulary, rules),
+    )
     const request: OpenRequest = { reply, choices, opened: false }
     this.#requests.set(spec.key, request)
   }
@@ -49,8 +51,8 @@ export class GeneralLane implements Lane {
   interrupt(key: RequestKey): void {
     const request = this.#requests.get(key)
     if (request === undefined) return
-    const ids = request.reply.spec.returnTokenIds ? [] : undefined
-    for (const [choice, text] of request.choices.entries()) request.reply.add(choice, { text: text.finish(), ids })
+    for (const [index, choice] of request.choices.entries())
+      request.reply.add(index, choice.advance(NO_IDS, End.length))
     this.#rowOf(request).status = OutputStatus.interrupted
     this.close(key)
   }
@@ -66,23 +68,23 @@ export class GeneralLane implements Lane {
     return batch
   }
 
-  readonly #note: VisitNote = (key, choice, kind, words) => this.#requests.get(key)?.reply.note(choice, kind, words)
+  readonly #note: VisitNote = (key, choice, kind, words) => {
+    const request = this.#requests.get(key)
+    request?.reply.note(choice, kind, words)
+    request?.choices[choice]?.note(kind, words)
+  }
 
   readonly #advance: VisitRow = (key, index, ids, end) => {
     const { reply, choices } = this.#requests.get(key)!
     const choice = choices[index]!
-    // The engine may have run past a stop string.
-    if (choice.ended) return
-    let text = ''
-    let taken = 0
-    while (taken < ids.length && !choice.ended) {
-      const id = ids[taken++]!
-      text += end === End.stopId && taken === ids.length ? choice.pushStopId(id) : choice.push(id)
-    }
-    if (end === End.length) text += choice.finish()
-    const piece = { text, ids: reply.spec.returnTokenIds ? Array.from(ids.subarray(0, taken)) : undefined }
-    if (!choice.ended) return reply.add(index, piece)
-    reply.finish(index, piece, { tokens: choice.tokens, stopString: choice.stop, end, lastId: ids.at(-1)! })
+    const { text } = choice
+    // The engine may have run past a stop string, and a row may only carry notes.
+    if (text.ended || (ids.length === 0 && end === End.none)) return
+    const prompt = choice.takePrompt()
+    if (prompt !== undefined) reply.add(index, prompt)
+    const piece = choice.advance(ids, end)
+    if (!text.ended) return reply.add(index, piece)
+    reply.finish(index, piece, { tokens: text.tokens, stopString: text.stop, end, lastId: ids.at(-1) })
     if (reply.finished) this.close(key)
     else if (end === End.none) this.onChoiceStopped(key, index)
   }

@@ -2,9 +2,11 @@ import { LIMITS } from '../core/limits.js'
 import type { ReplySpec } from '../core/messages.js'
 import { OutputStatus } from '../core/output-batch.js'
 import { End, Note } from '../core/step-frame.js'
+import { createDialect } from '../dialects/create-dialect.js'
 import type { Dialect, Ending, Piece } from '../dialects/dialect.js'
-import { createDialect } from '../dialects/openai/replies.js'
 import { createWire, type Framing, type Wire } from '../dialects/wire.js'
+import { tokenBytesOf, type Vocabulary } from '../tokenizer/token-decoder.js'
+import { append, divide, isEmpty } from './pieces.js'
 
 /** Takes a reply's bytes, in order. */
 export type Write = (bytes: Uint8Array, status: OutputStatus) => void
@@ -15,8 +17,11 @@ export interface Cut {
   stopString: string | undefined
   /** What the scheduler said of the step. A stop string within it comes first. */
   end: End
-  lastId: number
+  lastId: number | undefined
 }
+
+/** Words one part of a piece as an event. */
+type Word = (part: Piece, isFirst: boolean, isLast: boolean) => object | undefined
 
 /** Stands for the text while an event is cut in two around it. No later field of an event holds a client's text. */
 const TEXT_MARK = '@text@'
@@ -34,11 +39,12 @@ export class Reply {
 
   constructor(
     readonly spec: ReplySpec,
+    vocabulary: Vocabulary,
     private readonly write: Write,
   ) {
     this.choiceCount = spec.prompts.length * spec.choicesPerPrompt
     this.#unfinished = this.choiceCount
-    this.#dialect = createDialect(spec)
+    this.#dialect = createDialect(spec, (id) => tokenBytesOf(vocabulary, id))
     this.#wire = createWire(spec.wire)
   }
 
@@ -50,12 +56,26 @@ export class Reply {
     return this.#unfinished === 0
   }
 
+  get echoesLogprobs(): boolean {
+    return this.#dialect.echoesLogprobs
+  }
+
+  promptOf(choice: number): ReplySpec['prompts'][number] {
+    return this.spec.prompts[Math.floor(choice / this.spec.choicesPerPrompt)]!
+  }
+
+  /** Whether this choice carries its prompt's ids and scores. */
+  showsPromptWith(choice: number): boolean {
+    return choice === 0 || this.#dialect.promptPerChoice
+  }
+
   /** The bytes that a lane sends ahead of the first event. */
   opening(): Uint8Array {
     const events: Uint8Array[] = []
     for (let choice = 0; this.spec.stream && choice < this.choiceCount; choice++) {
-      const event = this.#dialect.opening(choice)
-      if (event !== undefined) events.push(this.#wire.event(event))
+      const word: Word = (part, isFirst) =>
+        isFirst ? this.#dialect.opening(choice, part) : this.#dialect.event(choice, part)
+      events.push(...this.#eventsOf(this.#openingPiece(choice), word))
     }
     return Buffer.concat(events)
   }
@@ -72,7 +92,7 @@ export class Reply {
 
   add(choice: number, piece: Piece): void {
     if (!this.spec.stream) this.#gather(choice, piece)
-    else if (piece.text !== '' || piece.ids?.length) this.#send(choice, piece)
+    else if (!isEmpty(piece)) this.#send(choice, piece)
   }
 
   finish(choice: number, piece: Piece, cut: Cut): void {
@@ -89,23 +109,34 @@ export class Reply {
     return { finishReason: 'stop', stopReason: this.spec.stopReasons.find(([id]) => id === lastId)?.[1] ?? null }
   }
 
-  #gather(choice: number, { text, ids }: Piece): Piece {
-    this.#results[choice] ??= { text: '', ids: ids && [] }
-    const result = this.#results[choice]
-    result.text += text
-    for (const id of ids ?? []) result.ids?.push(id)
-    return result
+  #openingPiece(choice: number): Piece {
+    const showsIds = this.spec.returnTokenIds && this.showsPromptWith(choice)
+    return { text: '', promptIds: showsIds ? Array.from(this.promptOf(choice).ids) : undefined }
+  }
+
+  #gather(choice: number, piece: Piece): Piece {
+    this.#results[choice] ??= this.#openingPiece(choice)
+    append(this.#results[choice], piece)
+    return this.#results[choice]
   }
 
   #send(choice: number, piece: Piece, ending?: Ending): void {
-    const bytes = this.#wire.event(this.#dialect.event(choice, piece, ending))
-    const halves = bytes.length > LIMITS.eventBytes ? halve(piece) : undefined
-    if (halves === undefined) {
-      this.write(bytes, OutputStatus.more)
-    } else {
-      this.#send(choice, halves[0])
-      this.#send(choice, halves[1], ending)
-    }
+    const word: Word = (part, _, isLast) => this.#dialect.event(choice, part, isLast ? ending : undefined)
+    for (const bytes of this.#eventsOf(piece, word)) this.write(bytes, OutputStatus.more)
+  }
+
+  /** As many events as it takes to keep each within the limit. */
+  #eventsOf(piece: Piece, word: Word, isFirst = true, isLast = true): Uint8Array[] {
+    const event = word(piece, isFirst, isLast)
+    if (event === undefined) return []
+    const bytes = this.#wire.event(event)
+    // Parts are not quite even, and the spare room saves most of them a second cut.
+    const parts =
+      bytes.length > LIMITS.eventBytes && divide(piece, Math.ceil((1.25 * bytes.length) / LIMITS.eventBytes))
+    if (!parts) return [bytes]
+    return parts.flatMap((part, at) =>
+      this.#eventsOf(part, word, isFirst && at === 0, isLast && at === parts.length - 1),
+    )
   }
 
   #conclude(): void {
@@ -116,16 +147,4 @@ export class Reply {
     const whole = stream ? undefined : this.#dialect.whole(this.#results as (Piece & Ending)[], usage)
     this.write(this.#wire.done(whole), OutputStatus.done)
   }
-}
-
-/** Cuts a piece in two, never inside a character. One too small for its size to be at fault stays whole. */
-function halve({ text, ids }: Piece): [Piece, Piece] | undefined {
-  if (text.length + (ids?.length ?? 0) < 64) return undefined
-  const middle = text.length >> 1
-  const at = (text.codePointAt(middle - 1) ?? 0) > 0xffff ? middle + 1 : middle
-  const idsAt = (ids?.length ?? 0) >> 1
-  return [
-    { text: text.slice(0, at), ids: ids?.slice(0, idsAt) },
-    { text: text.slice(at), ids: ids?.slice(idsAt) },
-  ]
 }

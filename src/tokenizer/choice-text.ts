@@ -16,6 +16,8 @@ export class ChoiceText {
   ended = false
   /** The stop string that ended it. */
   stop: string | undefined
+  /** What the last token decoded to, before stops applied. */
+  lastDecoded = ''
   #held = ''
   #state: StopState | undefined
 
@@ -28,6 +30,7 @@ export class ChoiceText {
   push(id: number): string {
     this.tokens++
     const piece = this.decoder.push(id)
+    this.lastDecoded = piece
     const { automaton, includeStop, minTokens } = this.rules
     if (automaton === undefined) return piece
     const text = this.#held + piece
@@ -49,6 +52,7 @@ export class ChoiceText {
   pushStopId(id: number): string {
     if (this.rules.includeStop) return this.push(id) + this.finish()
     this.tokens++
+    this.lastDecoded = ''
     return this.finish()
   }
 

@@ -1,4 +1,5 @@
 import type { Codec, TokenTable } from './codec.js'
+import { bytesByDecoding } from './token-spelling.js'
 
 /** Turns ids into text one at a time, holding back only an unfinished character. */
 export interface TokenDecoder {
@@ -10,7 +11,12 @@ export interface TokenDecoder {
 /** What decoding needs of a codec. A shard has the table without the rest. */
 export type Vocabulary =
   | { table: TokenTable; firstTokenBytes?: Codec['firstTokenBytes'] }
-  | { table?: undefined; decode: Codec['decode']; reachesDecoder(id: number, skipSpecialTokens: boolean): boolean }
+  | {
+      table?: undefined
+      decode: Codec['decode']
+      reachesDecoder(id: number, skipSpecialTokens: boolean): boolean
+      bytesOf(id: number): Uint8Array
+    }
 
 /** The last ids of a prompt that can bear on the text after it. */
 export const PROMPT_CONTEXT_IDS = 8
@@ -20,12 +26,20 @@ const NO_BYTES = new Uint8Array(0)
 export function vocabularyOf(codec: Codec): Vocabulary {
   const table = codec.tokenTable()
   if (table !== undefined) return { table, firstTokenBytes: (id) => codec.firstTokenBytes(id) }
-  const isSpecial = (id: number) => codec.addedTokens.some((token) => token.id === id && token.special)
+  const specialIds = new Set(codec.addedTokens.flatMap(({ id, special }) => (special ? [id] : [])))
   return {
     decode: (ids, skipSpecialTokens) => codec.decode(ids, skipSpecialTokens),
-    reachesDecoder: (id, skipSpecialTokens) => id < codec.vocabSize && !(skipSpecialTokens && isSpecial(id)),
+    reachesDecoder: (id, skipSpecialTokens) => id < codec.vocabSize && !(skipSpecialTokens && specialIds.has(id)),
+    bytesOf: bytesByDecoding(codec),
   }
 }
+
+/** A token's own bytes, whatever stands around it. An id that the vocabulary lacks has none. */
+export const tokenBytesOf = (vocabulary: Vocabulary, id: number): Uint8Array =>
+  vocabulary.table === undefined ? vocabulary.bytesOf(id) : bytesOf(vocabulary.table, id)
+
+export const isSpecial = (vocabulary: Vocabulary, id: number): boolean =>
+  vocabulary.table === undefined ? !vocabulary.reachesDecoder(id, true) : vocabulary.table.special[id] === 1
 
 export function createTokenDecoder(vocabulary: Vocabulary, promptIds: ArrayLike<number>, skip: boolean): TokenDecoder {
   return vocabulary.table === undefined

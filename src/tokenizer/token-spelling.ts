@@ -1,5 +1,6 @@
 // Turns the "decoder" of a tokenizer.json into a function of one token, where its steps allow that.
 import { isJsonObject, type JsonObject } from '../core/json-file.js'
+import type { Codec } from './codec.js'
 
 /** The bytes that a vocabulary entry stands for. `first` says that it opens the text. */
 export type Speller = (token: string, first: boolean) => Uint8Array
@@ -105,5 +106,23 @@ export function spellerOf(decoder: unknown): Speller | undefined {
   return (token, first) => {
     const bytes = toBytes(textSteps.reduce((text, step) => step(text, first), token))
     return first && bytes[0] === trimmed[0] ? bytes.subarray(1) : bytes
+  }
+}
+
+/** A token's bytes where there is no speller: what it adds to a text under way. */
+export function bytesByDecoding(codec: Codec): (id: number) => Uint8Array {
+  const known = new Map(codec.addedTokens.map(({ id, content }) => [id, plainBytes(content)]))
+  // Decoding turns a lone byte into U+FFFD, so those are found by their spelling.
+  for (const [character, byte] of BYTE_OF_CHARACTER) {
+    if (byte < 0x80) continue
+    for (const id of [codec.idOf(character), codec.idOf(`<0x${byte.toString(16).toUpperCase()}>`)]) {
+      if (id !== undefined && codec.decode([id], false) === '\ufffd') known.set(id, Uint8Array.of(byte))
+    }
+  }
+  const anchors = ['a', 'b'].flatMap((letter) => codec.idOf(letter) ?? [])
+  return (id) => {
+    // Some decoders merge a token with its twin.
+    const before = anchors.filter((anchor) => anchor !== id).slice(0, 1)
+    return known.get(id) ?? plainBytes(codec.decode([...before, id], false).slice(codec.decode(before, false).length))
   }
 }

@@ -1,0 +1,77 @@
+import type { ReplySpec } from '../core/messages.js'
+import { End, Note } from '../core/step-frame.js'
+import { readScore, type TokenScore } from '../core/token-score.js'
+import type { Piece } from '../dialects/dialect.js'
+import { ChoiceText, type StopRules } from '../tokenizer/choice-text.js'
+import { createTokenDecoder, type Vocabulary } from '../tokenizer/token-decoder.js'
+import { ChoiceScores } from './choice-scores.js'
+import type { Reply } from './reply.js'
+import { promptOffsets } from './text-offsets.js'
+
+/** Turns one choice's ids and notes into the pieces of its reply. */
+export class ChoiceOutput {
+  readonly text: ChoiceText
+  readonly #spec: ReplySpec
+  readonly #prompt: ReplySpec['prompts'][number]
+  readonly #scores: ChoiceScores | undefined
+  readonly #showsPromptScores: boolean
+  readonly #echoesLogprobs: boolean
+  /** Undefined once the prompt's piece is taken. */
+  #promptScores: (TokenScore | null)[] | undefined = [null]
+
+  constructor(
+    reply: Reply,
+    index: number,
+    private readonly vocabulary: Vocabulary,
+    rules: StopRules,
+  ) {
+    const { spec } = reply
+    const prompt = reply.promptOf(index)
+    this.#spec = spec
+    this.#prompt = prompt
+    this.text = new ChoiceText(createTokenDecoder(vocabulary, prompt.ids, spec.rules.skipSpecialTokens), rules)
+    this.#scores = spec.logprobs === undefined ? undefined : new ChoiceScores(vocabulary, prompt.echo ?? '')
+    this.#showsPromptScores = spec.promptLogprobs !== undefined && reply.showsPromptWith(index)
+    this.#echoesLogprobs = spec.echo && spec.logprobs !== undefined && reply.echoesLogprobs
+  }
+
+  note(kind: Note, words: Uint32Array): void {
+    if (this.text.ended) return
+    if (kind === Note.logprob) this.#scores?.note(readScore(words))
+    else if (kind === Note.promptLogprob && (this.#showsPromptScores || this.#echoesLogprobs)) {
+      this.#promptScores?.push(readScore(words))
+    }
+  }
+
+  /** What comes ahead of the output, the first time it is asked for. All of the prompt's notes must have come. */
+  takePrompt(): Piece | undefined {
+    const scores = this.#promptScores
+    if (scores === undefined) return undefined
+    this.#promptScores = undefined
+    const { ids, echo: text = '' } = this.#prompt
+    const offsets = this.#echoesLogprobs ? promptOffsets(this.vocabulary, ids, text) : undefined
+    return {
+      text,
+      ids: this.#spec.returnTokenIds ? [] : undefined,
+      logprobs: offsets?.map((offset, at) => ({ id: ids[at]!, offset, score: scores[at] ?? null })),
+      promptScores: this.#showsPromptScores ? scores : undefined,
+    }
+  }
+
+  /** Takes a row's ids, as far as a stop. */
+  advance(ids: Uint32Array, end: End): Piece {
+    const choice = this.text
+    let text = ''
+    let taken = 0
+    while (taken < ids.length && !choice.ended) {
+      const id = ids[taken++]!
+      text += end === End.stopId && taken === ids.length ? choice.pushStopId(id) : choice.push(id)
+      this.#scores?.push(id, choice.lastDecoded)
+    }
+    if (end === End.length) text += choice.finish()
+    const logprobs = this.#scores?.release(text, choice.ended)
+    if (!this.#spec.returnTokenIds) return { text, logprobs }
+    // An id goes out in the same event as its logprob.
+    return { text, logprobs, ids: logprobs?.map(({ id }) => id) ?? Array.from(ids.subarray(0, taken)) }
+  }
+}

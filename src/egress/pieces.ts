@@ -1,0 +1,44 @@
+import type { Piece } from '../dialects/dialect.js'
+
+/** Text and ids shorter than this are not what makes an event too large. */
+const SHORT = 64
+
+export const isEmpty = ({ text, ids, logprobs, promptIds, promptScores }: Piece): boolean =>
+  text === '' && !ids?.length && !logprobs?.length && !promptIds?.length && !promptScores?.length
+
+function extended<Item>(list: Item[] | undefined, more: Item[] | undefined): Item[] | undefined {
+  if (list === undefined || more === undefined) return list ?? more?.slice()
+  for (const item of more) list.push(item)
+  return list
+}
+
+export function append(whole: Piece, piece: Piece): void {
+  whole.text += piece.text
+  whole.ids = extended(whole.ids, piece.ids)
+  whole.logprobs = extended(whole.logprobs, piece.logprobs)
+  whole.promptIds = extended(whole.promptIds, piece.promptIds)
+  whole.promptScores = extended(whole.promptScores, piece.promptScores)
+}
+
+/** Cuts a piece into at most `count` even parts, never inside a character. Undefined when that would not help. */
+export function divide(piece: Piece, count: number): Piece[] | undefined {
+  const { text, ids, logprobs, promptIds, promptScores } = piece
+  const scores = Math.max(logprobs?.length ?? 0, promptScores?.length ?? 0)
+  if (scores < 2 && text.length + (ids?.length ?? 0) + (promptIds?.length ?? 0) < SHORT) return undefined
+  const textAt = (part: number): number => {
+    const at = Math.floor((text.length * part) / count)
+    return (text.codePointAt(at - 1) ?? 0) > 0xffff ? at + 1 : at
+  }
+  const parts = Array.from({ length: count }, (_, part): Piece => {
+    const share = <Item>(list: Item[] | undefined): Item[] | undefined =>
+      list?.slice(Math.floor((list.length * part) / count), Math.floor((list.length * (part + 1)) / count))
+    return {
+      text: text.slice(textAt(part), textAt(part + 1)),
+      ids: share(ids),
+      logprobs: share(logprobs),
+      promptIds: share(promptIds),
+      promptScores: share(promptScores),
+    }
+  })
+  return parts.filter((part) => !isEmpty(part))
+}
