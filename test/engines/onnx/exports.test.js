@@ -20,6 +20,7 @@ import {
   outputsOf,
   temporaryFolder,
   tinyModel,
+  worstScoreError,
 } from './support.js'
 
 const LETTERS = Array.from({ length: 101 }, (_, id) => String.fromCodePoint(0x4e00 + id))
@@ -48,6 +49,12 @@ function expectLlama(files) {
 }
 
 describe.each(['llama3', 'gpt2', 'gpt2-merged', 'gpt2-unusual'])('the export %s', (name) => {
+  test('scores a prompt in chunks as its checkpoint does', async () => {
+    const engine = openEngine(await find(exportFolder(name)), { maxNumBatchedTokens: 10 })
+    // The unusual export gives float16 logits.
+    expect(worstScoreError(engine, checkpointOf(name))).toBeLessThan(name === 'gpt2-unusual' ? 0.01 : 1e-3)
+  })
+
   const cases = casesOf(checkpointOf(name))
 
   test('gives the tokens of transformers alone, batched, chunked and preempted', async () => {

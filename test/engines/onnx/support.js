@@ -3,6 +3,8 @@ import os from 'node:os'
 import path from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { afterAll, onTestFinished } from 'vitest'
+import { Note } from '../../../dist/core/step-frame.js'
+import { readScore } from '../../../dist/core/token-score.js'
 import { createOnnxEngine } from '../../../dist/engines/onnx/onnx-engine.js'
 import { openModel } from '../../../dist/engines/onnx/open-model.js'
 
@@ -110,3 +112,15 @@ export function generate(engine, requests) {
 }
 
 export const outputsOf = (cases) => cases.map((each) => each.output)
+
+/** How far the engine's scores of a prompt are from those that the tiny model's checkpoint gives on the CPU. */
+export function worstScoreError(engine, name) {
+  const { prompt } = casesOf(name).at(-1)
+  const [ours, expected] = [engine, openEngine(tinyModel(name))].map((each) => {
+    const logprobs = []
+    const onNote = (kind, words) => kind === Note.promptLogprob && logprobs.push(readScore(words).logprob)
+    generate(each, [{ prompt, promptLogprobs: 0, onNote }])
+    return logprobs
+  })
+  return Math.max(...prompt.slice(1).map((_, at) => Math.abs(ours[at] - expected[at])))
+}

@@ -5,7 +5,17 @@ import { loadModel } from '../../../dist/engines/onnx/load-model.js'
 import { disagreement } from '../../../dist/engines/onnx/probe.js'
 import { GPU_MODELS } from './gpu-models.js'
 import { useLavapipe } from './lavapipe.js'
-import { CACHE_DIR, casesOf, copyOf, editSafetensors, generate, openDecoder, openEngine, tinyModel } from './support.js'
+import {
+  CACHE_DIR,
+  casesOf,
+  copyOf,
+  editSafetensors,
+  generate,
+  openDecoder,
+  openEngine,
+  tinyModel,
+  worstScoreError,
+} from './support.js'
 
 useLavapipe()
 
@@ -63,6 +73,11 @@ test('the engine makes the tokens of transformers, in a cache that must preempt'
   const engine = openEngine(tinyModel('gpt2'), { device: 'webgpu', cacheBytes: 96 * 256 })
   expect(engine.info).toMatchObject({ device: 'webgpu', quantization: 'none', maxModelLen: 96 })
   expect(generate(engine, cases)).toEqual(cases.map(({ output }) => output))
+})
+
+test('a prompt gets the scores that the CPU gives', () => {
+  const engine = openEngine(tinyModel('gpt2'), { device: 'webgpu', maxNumBatchedTokens: 20 })
+  expect(worstScoreError(engine, 'gpt2')).toBeLessThan(0.1)
 })
 
 test('the context ends at a sliding window', () => {
