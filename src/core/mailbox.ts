@@ -17,8 +17,8 @@ export const transferListOf = (packed: Uint8Array): ArrayBuffer[] =>
   packed.length > 4096 ? [packed.buffer as ArrayBuffer] : []
 
 export interface Sender<Message> {
-  /** The message must not be read afterwards. */
-  post(message: Packed<Message>): void
+  /** The message must not be read afterwards. `shared` adds the fields that hold shared memory, which cannot be packed. */
+  post(message: Packed<Message>, shared?: Partial<Message>): void
   /** Admission counts these, which bounds the mailbox of a stage that has fallen behind. */
   readonly unreadBytes: number
 }
@@ -37,9 +37,9 @@ export function createMailbox<Message>(): { sender: Sender<Message>; end: Mailbo
   const { port1, port2 } = new MessageChannel()
   const unread = sharedWords(1)
   const sender: Sender<Message> = {
-    post(message) {
+    post(message, shared) {
       Atomics.add(unread, 0, message.length)
-      port1.postMessage(message, transferListOf(message))
+      port1.postMessage(shared === undefined ? message : [message, shared], transferListOf(message))
     },
     get unreadBytes() {
       return Atomics.load(unread, 0)
@@ -53,10 +53,12 @@ export function openMailbox<Message>({ port, unread }: MailboxEnd): Receiver<Mes
   return {
     take() {
       if (Atomics.load(unread, 0) === 0) return undefined
-      const packed: Packed<Message> | undefined = receiveMessageOnPort(port)?.message
-      if (packed === undefined) return undefined
+      const mail: Packed<Message> | [Packed<Message>, Partial<Message>] | undefined =
+        receiveMessageOnPort(port)?.message
+      if (mail === undefined) return undefined
+      const packed = Array.isArray(mail) ? mail[0] : mail
       Atomics.sub(unread, 0, packed.length)
-      return unpack(packed)
+      return Array.isArray(mail) ? { ...unpack(packed), ...mail[1] } : unpack(packed)
     },
   }
 }

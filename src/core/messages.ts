@@ -1,6 +1,6 @@
 // Every control message that crosses between the stages. Tokens travel in step frames, and text in output batches.
 import type { Fault } from './errors.js'
-import type { GrammarSpec } from './grammar-spec.js'
+import type { MaskMemory } from './mask-exchange.js'
 import type { Progress } from './progress.js'
 import type { Seat } from './request-board.js'
 import type { RequestKey } from './request-key.js'
@@ -24,7 +24,8 @@ export interface Submission {
   logprobs: number | undefined
   /** The same for the prompts' tokens. */
   promptLogprobs: number | undefined
-  grammar: GrammarSpec | undefined
+  /** With a grammar, the I/O thread adds this on the way. The masks then decide when a stop id counts. */
+  masks?: MaskMemory
 }
 
 export type SchedulerMessage = Submission | { type: 'end-choice'; key: RequestKey; choice: number }

@@ -50,16 +50,17 @@ function route<Shape extends v.ObjectEntries>(
         bytes: createWire(job.wire).done(outcome.answer),
       }
     }
-    const [submission, reply] = planGeneration(outcome, job, encoders.codec)
+    const [submission, reply, grammar] = planGeneration(outcome, job, encoders.codec)
     const head = { stream: reply.stream, ignoredFields }
     const packed = { submission: pack(submission), reply: pack(reply) }
     const choices = submission.prompts.length * submission.choicesPerPrompt
     const heldBytes =
       packed.submission.length +
       packed.reply.length +
+      (grammar === undefined ? 0 : JSON.stringify(grammar.spec).length) +
       choices * BYTES_PER_CHOICE +
       promptLogprobCount(outcome) * BYTES_PER_LOGPROB
-    return { type: 'generate', head, ...packed, heldBytes }
+    return { type: 'generate', head, ...packed, grammar, heldBytes }
   }
 }
 

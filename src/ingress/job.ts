@@ -1,5 +1,6 @@
 import type { Fault } from '../core/errors.js'
 import type { Feature } from '../core/features.js'
+import type { GrammarOrder } from '../core/grammar-spec.js'
 import type { Packed } from '../core/mailbox.js'
 import type { ReplySpec, Submission, WireSpec } from '../core/messages.js'
 import type { Seat } from '../core/request-board.js'
@@ -48,6 +49,13 @@ export interface ReplyHead {
 }
 
 export type IngressResult =
-  | { type: 'generate'; head: ReplyHead; submission: Packed<Submission>; reply: Packed<ReplySpec>; heldBytes: number }
+  | {
+      type: 'generate'
+      head: ReplyHead
+      submission: Packed<Submission>
+      reply: Packed<ReplySpec>
+      grammar: GrammarOrder | undefined
+      heldBytes: number
+    }
   | { type: 'answer'; head: ReplyHead; bytes: Uint8Array }
   | { type: 'fault'; fault: Fault }

@@ -1,5 +1,7 @@
+import { createHash } from 'node:crypto'
 import { invalidRequest, TokenductError } from '../core/errors.js'
 import type { Feature } from '../core/features.js'
+import type { GrammarOrder } from '../core/grammar-spec.js'
 import { LIMITS } from '../core/limits.js'
 import type { ReplySpec, Submission } from '../core/messages.js'
 import type { GenerationFields } from '../dialects/openai/requests.js'
@@ -40,8 +42,12 @@ function cacheSaltOf({ cache_salt }: GenerationFields, job: IngressJob): string 
   return JSON.stringify([job.cacheSalt, cache_salt])
 }
 
-/** Checks a request against the model, and says what the scheduler and the shard are to do for it. */
-export function planGeneration(generation: Generation, job: IngressJob, codec: Codec): [Submission, ReplySpec] {
+/** Checks a request against the model, and says what the scheduler, the shard and a grammar thread are to do for it. */
+export function planGeneration(
+  generation: Generation,
+  job: IngressJob,
+  codec: Codec,
+): [Submission, ReplySpec, GrammarOrder | undefined] {
   const { dialect, fields, prompts, logprobs, grammar } = generation
   const { key, seat, model } = job
   refuseWhatIsLacking(generation, job)
@@ -73,12 +79,17 @@ export function planGeneration(generation: Generation, job: IngressJob, codec: C
     prompts: prompts.map(({ ids, scoreFrom = 1 }, index) => ({ ids, maxTokens: lengths[index]!, scoreFrom })),
     choicesPerPrompt: fields.n,
     sampling: planSampling(fields, job),
-    stopIds: [...new Set([...(fields.ignore_eos ? [] : model.eosIds), ...stopReasons.map(([id]) => id)])],
-    minTokens: fields.min_tokens,
-    ignoreEos: fields.ignore_eos,
+    stopIds: [
+      ...new Set([
+        ...(fields.ignore_eos && grammar === undefined ? [] : model.eosIds),
+        ...stopReasons.map(([id]) => id),
+      ]),
+    ],
+    // A grammar's masks apply these two, since its text may reach a point where it can only end.
+    minTokens: grammar === undefined ? fields.min_tokens : 0,
+    ignoreEos: grammar === undefined && fields.ignore_eos,
     logprobs,
     promptLogprobs,
-    grammar,
   }
   const reply: ReplySpec = {
     type: 'open',
@@ -111,5 +122,18 @@ export function planGeneration(generation: Generation, job: IngressJob, codec: C
     },
     stopReasons,
   }
-  return [submission, reply]
+  const order = grammar && {
+    key: createHash('sha256')
+      .update(JSON.stringify([submission.cacheSalt, grammar]))
+      .digest('base64'),
+    spec: grammar,
+    choices,
+    endings: {
+      eosIds: [...model.eosIds],
+      stopIds: submission.stopIds,
+      minTokens: fields.min_tokens,
+      ignoreEos: fields.ignore_eos,
+    },
+  }
+  return [submission, reply, order]
 }

@@ -1,10 +1,12 @@
 import type { Fault } from '../core/errors.js'
 import { Lifecycle, type Outcome } from '../core/lifecycle.js'
 import { pack } from '../core/mailbox.js'
+import type { MaskMemory } from '../core/mask-exchange.js'
 import type { ShardMessage, WireSpec } from '../core/messages.js'
 import { OutputStatus } from '../core/output-batch.js'
 import type { Seat } from '../core/request-board.js'
 import { type RequestKey, shardOf } from '../core/request-key.js'
+import type { GrammarUser } from '../grammar/grammar-worker.js'
 import type { IngressResult, ModelHandle, ReplyHead, Route } from '../ingress/job.js'
 import type { QueuedJob } from '../ingress/job-queue.js'
 import type { StageLink, Stages } from './stages.js'
@@ -50,6 +52,7 @@ export class LiveRequest {
   /** The sink, while the request is streaming. With it, a token touches no other object of the request. */
   #stream: ReplySink | undefined
   #job: QueuedJob | undefined
+  #grammarUser: GrammarUser | undefined
   /** Why the request was interrupted, while its shard sends the last of the text. */
   #interruption: Fault | undefined
   #hasCredit = true
@@ -140,6 +143,19 @@ export class LiveRequest {
     if (this.lifecycle.ended) return
     if (result.type === 'fault') return this.fail(result.fault)
     if (!this.#hold(result.type === 'answer' ? result.bytes.length : result.heldBytes)) return
+    if (result.type === 'answer' || result.grammar === undefined) return this.#begin(result)
+    // The reply has no head yet, so a grammar that does not compile is still an HTTP status.
+    this.#grammarUser = {
+      order: result.grammar,
+      onReady: (masks) => this.#begin(result, masks),
+      onFault: (fault) => this.interrupt(fault),
+    }
+    this.home.stages.grammars.claim(this.#grammarUser)
+  }
+
+  #begin(result: Exclude<IngressResult, { type: 'fault' }>, masks?: MaskMemory): void {
+    if (this.lifecycle.ended) return
+    if (masks !== undefined && !this.#hold(this.heldBytes + masks.words.byteLength)) return
     this.intent.sink.accept(result.head)
     // A sink may close its request from within any of its methods.
     if (this.lifecycle.ended) return
@@ -148,7 +164,7 @@ export class LiveRequest {
     // The shard needs no waking: it reads its mail before any frame, and this mail is there before the first.
     this.shard.post(result.reply)
     const { scheduler } = this.home.stages
-    scheduler.post(result.submission)
+    scheduler.post(result.submission, masks && { masks })
     scheduler.wake()
   }
 
@@ -169,6 +185,7 @@ export class LiveRequest {
     this.#leaveBoard()
     this.#stream = undefined
     this.lifecycle.moveTo(outcome)
+    if (this.#grammarUser !== undefined) this.home.stages.grammars.release(this.#grammarUser)
     if (this.#job !== undefined && this.home.stages.ingress.withdraw(this.#job)) this.#job = undefined
   }
 

@@ -71,8 +71,8 @@ export class StageThread<Message, Info, Report> implements StageLink<Message> {
     })
   }
 
-  post(message: Packed<Message>): void {
-    this.#mail?.post(message)
+  post(message: Packed<Message>, shared?: Partial<Message>): void {
+    this.#mail?.post(message, shared)
   }
 
   wake(): void {

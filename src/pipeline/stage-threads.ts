@@ -9,6 +9,7 @@ import type { ShutdownSignal } from '../core/shutdown-signal.js'
 import type { ShardSetup } from '../egress/shard-thread.js'
 import type { EngineSpec } from '../engines/create-engine.js'
 import type { EngineInfo } from '../engines/engine.js'
+import { GrammarPool } from '../grammar/grammar-pool.js'
 import type { ModelFiles } from '../hub/model-files.js'
 import { IngressPool } from '../ingress/ingress-pool.js'
 import type { JobQueue } from '../ingress/job-queue.js'
@@ -64,6 +65,7 @@ interface Supervised {
 export class StageThreads implements Stages {
   readonly board: RequestBoard
   readonly ingress: JobQueue
+  readonly grammars: GrammarPool
   readonly scheduler: StageThread<SchedulerMessage, EngineInfo, SchedulerReport>
   readonly shards: StageThread<ShardMessage, null, ShardReport>[]
   readonly #pool: IngressPool
@@ -94,6 +96,7 @@ export class StageThreads implements Stages {
       { onDeath: (error) => onDeath('ingress', error), onLost },
     )
     this.ingress = this.#pool.jobs
+    this.grammars = new GrammarPool({ codec, schedulerBell })
     this.scheduler = new StageThread({
       name: 'scheduler',
       entry: new URL('../scheduler/scheduler-thread.js', import.meta.url),
@@ -143,7 +146,7 @@ export class StageThreads implements Stages {
   }
 
   get #all(): Supervised[] {
-    return [this.#pool, this.scheduler, ...this.shards]
+    return [this.#pool, this.grammars, this.scheduler, ...this.shards]
   }
 
   async start(): Promise<EngineInfo> {

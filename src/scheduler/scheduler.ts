@@ -37,6 +37,8 @@ export class Scheduler {
   readonly #reports: SchedulerReport[] = []
   /** For each request that has not begun, its first sequence and when its time in the queue is up. Soonest first. */
   readonly #deadlines = new Map<Sequence, number>()
+  /** Places in the batch that are kept for sequences whose masks are late. */
+  #keptPlaces = 0
   #departuresSeen = 0
   #nextStepAt = Number.NEGATIVE_INFINITY
 
@@ -120,6 +122,7 @@ export class Scheduler {
     const { board, engine, maxNumSeqs } = this.parts
     let kept = 0
     let batched = 0
+    let late = 0
     for (const sequence of this.#started) {
       const standing = sequence.ended ? Standing.gone : board.standingOf(sequence)
       if (standing === Standing.gone) {
@@ -128,10 +131,15 @@ export class Scheduler {
         continue
       }
       this.#started[kept++] = sequence
-      if (standing === Standing.paused || batched === maxNumSeqs) continue
+      if (standing === Standing.paused || batched + late === maxNumSeqs) continue
+      if (sequence.masks?.isLate) {
+        late++
+        continue
+      }
       this.#batch[batched] = sequence
       this.#batchStates[batched++] = sequence.state
     }
+    this.#keptPlaces = late
     this.#started.length = kept
     this.#batch.length = batched
     this.#batchStates.length = batched
@@ -140,7 +148,7 @@ export class Scheduler {
   #startWaiting(): void {
     const { board, engine, maxNumSeqs } = this.parts
     for (const sequence of this.#waiting) {
-      if (this.#batch.length === maxNumSeqs) return
+      if (this.#batch.length + this.#keptPlaces === maxNumSeqs) return
       if (board.standingOf(sequence) !== Standing.running) continue
       try {
         sequence.state = engine.start(sequence.spec)
@@ -152,6 +160,7 @@ export class Scheduler {
       if (sequence.state === undefined) return
       this.#waiting.delete(sequence)
       this.#deadlines.delete(sequence)
+      sequence.masks?.exchange.ask()
       this.#started.push(sequence)
       this.#batch.push(sequence)
       this.#batchStates.push(sequence.state)
@@ -204,6 +213,7 @@ export class Scheduler {
   }
 
   #forget(sequence: Sequence): void {
+    sequence.masks?.exchange.close()
     this.#waiting.delete(sequence)
     this.#deadlines.delete(sequence)
     const siblings = this.#siblings.get(sequence.key)

@@ -1,8 +1,10 @@
+import { MaskExchange } from '../core/mask-exchange.js'
 import type { Submission } from '../core/messages.js'
 import type { Seat } from '../core/request-board.js'
 import { mix64, type RequestKey } from '../core/request-key.js'
 import { End } from '../core/step-frame.js'
 import type { SequenceSpec } from '../engines/engine.js'
+import { SequenceMasks } from './sequence-masks.js'
 
 /**
  * One choice of a request, from the queue to its last token. Between paced steps the caches go cold, and each object
@@ -13,6 +15,7 @@ export class Sequence implements Seat {
   readonly slot: number
   readonly ticket: number
   readonly spec: SequenceSpec
+  readonly masks: SequenceMasks | undefined
   /** The engine's, once it has started the sequence. */
   state: unknown
   ended = false
@@ -36,6 +39,7 @@ export class Sequence implements Seat {
     this.ticket = request.seat.ticket
     this.#maxTokens = maxTokens
     this.#stopBits = stopIds.reduce((bits, id) => bits | (1 << id), 0)
+    this.masks = request.masks && new SequenceMasks(new MaskExchange(request.masks, choice))
     this.spec = {
       prompt: ids,
       maxTokens,
@@ -47,7 +51,7 @@ export class Sequence implements Seat {
       logprobs,
       promptLogprobs,
       scoreFrom,
-      masks: undefined,
+      masks: this.masks,
     }
   }
 
@@ -60,8 +64,12 @@ export class Sequence implements Seat {
   accept(id: number): End {
     const count = ++this.#generated
     const isStop = (this.#stopBits & (1 << id)) !== 0 && count > this.spec.minTokens && this.spec.stopIds.includes(id)
-    const end = isStop ? End.stopId : count === this.#maxTokens ? End.length : End.none
+    const { masks } = this
+    // In the middle of a grammar's text, a stop id is text like any other.
+    const stops = isStop && (masks === undefined || masks.exchange.mayEnd)
+    const end = stops ? End.stopId : count === this.#maxTokens ? End.length : End.none
     this.ended = end !== End.none
+    if (masks !== undefined && !this.ended) masks.exchange.ask(id)
     return end
   }
 }

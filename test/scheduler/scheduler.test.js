@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest'
 import { Doorbell } from '../../dist/core/doorbell.js'
 import { FrameRing } from '../../dist/core/frame-ring.js'
+import { createMaskMemory, MaskExchange } from '../../dist/core/mask-exchange.js'
 import { RequestBoard } from '../../dist/core/request-board.js'
 import { End, readFrame } from '../../dist/core/step-frame.js'
 import { EchoEngine } from '../../dist/engines/echo-engine.js'
@@ -138,4 +139,21 @@ test('a sequence that wants no tokens ends with an empty row', () => {
   const { submit, turn } = setUp({ tokensPerStep: 2 })
   submit(0, [], { prompts: [{ ids: [1, 2], maxTokens: 0 }] })
   expect([turn(), turn()]).toEqual([[[0, [], End.length]], []])
+})
+
+test('a sequence whose mask is late sleeps, keeps its place, and ends on a stop id only when the mask says so', () => {
+  const { submit, turn, engine, scheduler, board } = setUp({ maxNumSeqs: 1 })
+  engine.start = (spec) => spec
+  engine.step = (batch, emit) => batch.forEach(({ masks }, row) => void (masks?.next() && emit(row, 99)))
+  const [masks, other] = [0, 1].map(() => createMaskMemory(1, 100, new Doorbell().memory))
+  const [exchange, otherExchange] = [masks, other].map((memory) => new MaskExchange(memory, 0))
+  submit(0, [1], { masks })
+  const leaver = submit(1, [1], { masks: other })
+  expect([turn(), scheduler.turn(), otherExchange.isOwed]).toEqual([[], 1000, false])
+  exchange.answer(false)
+  expect([turn(), exchange.lastToken, turn()]).toEqual([[[0, [99], End.none]], 99, []])
+  exchange.answer(true)
+  expect([turn(), turn(), exchange.isClosed, otherExchange.isOwed]).toEqual([[[0, [99], End.stopId]], [], true, true])
+  board.remove(leaver)
+  expect([turn(), otherExchange.isClosed, scheduler.sequenceCount]).toEqual([[], true, 0])
 })

@@ -1,0 +1,91 @@
+import { parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads'
+import { Doorbell } from '../core/doorbell.js'
+import type { Endings } from '../core/grammar-spec.js'
+import { MaskExchange } from '../core/mask-exchange.js'
+import { ChoiceMatcher } from './choice-matcher.js'
+import { compileSpec } from './compile-spec.js'
+import type { GrammarCommand, GrammarNotice, GrammarSetup } from './protocol.js'
+import { Vocabulary } from './vocabulary.js'
+import { type CompiledGrammar, loadXgrammar } from './xgrammar.js'
+
+interface OpenRequest {
+  grammar: CompiledGrammar
+  endings: Endings
+  /** A choice gets its matcher when it starts. */
+  choices: Map<MaskExchange, ChoiceMatcher | undefined>
+}
+
+const MOST_REASON_LENGTH = 300
+
+const setup: GrammarSetup = workerData
+const port = parentPort!
+const bell = new Doorbell(setup.bell)
+const schedulerBell = new Doorbell(setup.schedulerBell)
+const notify = (notice: GrammarNotice): void => port.postMessage(notice)
+
+let printed = ''
+const xgrammar = loadXgrammar((line) => {
+  printed ||= line
+})
+const vocabulary = new Vocabulary(setup.vocabulary)
+const size = vocabulary.tokens.length
+// The binding takes bytes wherever its types say string, and a string could not hold part of a character.
+const spellings = [...vocabulary.tokens.map((token) => token.slice()), ''] as string[]
+const info = await xgrammar.TokenizerInfo.createTokenizerInfo(spellings, 'raw', false, size + 1, [size])
+spellings.length = 0
+const compiler = await xgrammar.GrammarCompiler.createGrammarCompiler(info, false)
+const grammars = new Map<string, CompiledGrammar>()
+const requests = new Map<number, OpenRequest>()
+
+function close(id: number): void {
+  for (const matcher of requests.get(id)?.choices.values() ?? []) matcher?.dispose()
+  requests.delete(id)
+}
+
+async function obey(command: GrammarCommand): Promise<void> {
+  if (command.type === 'close') return close(command.id)
+  if (command.type === 'open') {
+    const { id, key, endings, memory } = command
+    const choices: OpenRequest['choices'] = new Map()
+    for (let choice = 0; choice < command.choices; choice++) choices.set(new MaskExchange(memory, choice), undefined)
+    requests.set(id, { grammar: grammars.get(key)!, endings, choices })
+  } else if (command.type === 'evict') {
+    grammars.get(command.key)?.dispose()
+    grammars.delete(command.key)
+  } else {
+    printed = ''
+    try {
+      grammars.set(command.key, await compileSpec(xgrammar, compiler, command.spec))
+      notify({ type: 'compiled' })
+    } catch (error) {
+      // A C++ exception arrives as a bare address, and what was printed opens with a place in the library's source.
+      const reason = printed.replace(/^.*?\.(cc|h):\d+: /, '') || (error instanceof Error ? error.message : '')
+      notify({ type: 'refused', reason: reason.slice(0, MOST_REASON_LENGTH) || 'the grammar engine refused it' })
+    }
+  }
+}
+
+async function serve(id: number, { grammar, endings, choices }: OpenRequest): Promise<void> {
+  for (let [exchange, matcher] of choices) {
+    if (exchange.isClosed) {
+      matcher?.dispose()
+      choices.delete(exchange)
+    } else if (exchange.isOwed) {
+      matcher ??= new ChoiceMatcher(await xgrammar.GrammarMatcher.createGrammarMatcher(grammar), vocabulary, endings)
+      choices.set(exchange, matcher)
+      if (!(await matcher.answer(exchange))) {
+        close(id)
+        return notify({ type: 'stuck', id })
+      }
+      schedulerBell.ring()
+    }
+  }
+}
+
+// The pool ends this thread from outside, since a compile cannot be asked to stop.
+for (;;) {
+  const { rings } = bell
+  for (let mail = receiveMessageOnPort(port); mail; mail = receiveMessageOnPort(port)) await obey(mail.message)
+  for (const [id, request] of requests) await serve(id, request)
+  bell.wait(rings, Number.POSITIVE_INFINITY)
+}

@@ -1,0 +1,125 @@
+import { Worker } from 'node:worker_threads'
+import { Doorbell } from '../core/doorbell.js'
+import { type Fault, messageOf } from '../core/errors.js'
+import type { GrammarOrder } from '../core/grammar-spec.js'
+import { createMaskMemory, type MaskMemory } from '../core/mask-exchange.js'
+import type { GrammarCommand, GrammarNotice, GrammarSetup } from './protocol.js'
+
+/** A request's claim on a grammar. After `onFault` nothing more is heard. */
+export interface GrammarUser {
+  order: GrammarOrder
+  onReady(memory: MaskMemory): void
+  onFault(fault: Fault): void
+}
+
+export interface WorkerEvents {
+  onCompiled(): void
+  /** The thread is gone, and its users have been told. `refusal` is for those who wait for its compile. */
+  onEnd(refusal: Fault): void
+}
+
+/** Besides those in use. */
+const CACHED_GRAMMARS = 16
+
+export const unenforceable = (reason: string): Fault => ({
+  code: 'invalid_request',
+  message: `response_format cannot be enforced: ${reason}`,
+  param: 'response_format',
+})
+
+/** The I/O thread's hold on one grammar thread, and its record of what that thread has. */
+export class GrammarWorker {
+  /** The key of the grammar that it is compiling. */
+  compiling: string | undefined
+  readonly exited: Promise<unknown>
+  readonly #worker: Worker
+  readonly #bell = new Doorbell()
+  /** The least recently used first. */
+  readonly #keys = new Set<string>()
+  readonly #users = new Map<number, GrammarUser>()
+  #lastId = 0
+  #deadline: NodeJS.Timeout | undefined
+  #ended = false
+
+  constructor(
+    private readonly setup: Omit<GrammarSetup, 'bell'>,
+    private readonly events: WorkerEvents,
+  ) {
+    const workerData: GrammarSetup = { ...setup, bell: this.#bell.memory }
+    const entry = new URL('./grammar-thread.js', import.meta.url)
+    this.#worker = new Worker(entry, { name: 'grammar', workerData, execArgv: [] })
+    this.exited = new Promise((resolve) => this.#worker.once('exit', resolve))
+    this.#worker.on('message', (notice: GrammarNotice) => this.#take(notice))
+    this.#worker.on('error', (error) => this.end(messageOf(error)))
+    this.#worker.on('exit', () => this.end('it ended unasked'))
+  }
+
+  get userCount(): number {
+    return this.#users.size
+  }
+
+  has(key: string): boolean {
+    return this.#keys.has(key)
+  }
+
+  compile({ key, spec }: GrammarOrder, deadlineMs: number): void {
+    const inUse = new Set([...this.#users.values()].map(({ order }) => order.key))
+    const unused = [...this.#keys].filter((each) => !inUse.has(each))
+    for (const old of unused.slice(0, 1 - CACHED_GRAMMARS)) {
+      this.#keys.delete(old)
+      this.#post({ type: 'evict', key: old })
+    }
+    this.compiling = key
+    this.#post({ type: 'compile', key, spec })
+    const reason = `compiling it took more than ${deadlineMs / 1000} s`
+    this.#deadline = setTimeout(() => this.end('a compile overran', unenforceable(reason)), deadlineMs)
+  }
+
+  open(user: GrammarUser): void {
+    const { key, choices, endings } = user.order
+    const id = ++this.#lastId
+    const memory = createMaskMemory(choices, this.setup.vocabulary.table.offsets.length - 1, this.#bell.memory)
+    this.#keys.delete(key)
+    this.#keys.add(key)
+    this.#users.set(id, user)
+    this.#post({ type: 'open', id, key, choices, endings, memory })
+    user.onReady(memory)
+  }
+
+  close(user: GrammarUser): void {
+    for (const [id, each] of this.#users) {
+      if (each !== user) continue
+      this.#users.delete(id)
+      this.#post({ type: 'close', id })
+    }
+  }
+
+  end(cause: string, refusal?: Fault): void {
+    if (this.#ended) return
+    this.#ended = true
+    clearTimeout(this.#deadline)
+    void this.#worker.terminate()
+    const users = [...this.#users.values()]
+    this.#users.clear()
+    const fault: Fault = { code: 'internal_error', message: `A grammar thread died: ${cause}` }
+    this.events.onEnd(refusal ?? fault)
+    for (const user of users) user.onFault(fault)
+  }
+
+  #take(notice: GrammarNotice): void {
+    if (this.#ended) return
+    if (notice.type === 'refused') return this.end('a compile failed', unenforceable(notice.reason))
+    if (notice.type === 'stuck') {
+      return this.#users.get(notice.id)?.onFault(unenforceable('no token of this model can continue the text'))
+    }
+    clearTimeout(this.#deadline)
+    this.#keys.add(this.compiling!)
+    this.compiling = undefined
+    this.events.onCompiled()
+  }
+
+  #post(command: GrammarCommand): void {
+    this.#worker.postMessage(command)
+    this.#bell.ring()
+  }
+}

@@ -1,0 +1,22 @@
+import type { Endings, GrammarSpec } from '../core/grammar-spec.js'
+import type { MaskMemory } from '../core/mask-exchange.js'
+import type { VocabularySource } from './vocabulary.js'
+
+export interface GrammarSetup {
+  vocabulary: VocabularySource
+  bell: Int32Array
+  schedulerBell: Int32Array
+}
+
+export type GrammarCommand =
+  | { type: 'compile'; key: string; spec: GrammarSpec }
+  | { type: 'evict'; key: string }
+  | { type: 'open'; id: number; key: string; choices: number; endings: Endings; memory: MaskMemory }
+  | { type: 'close'; id: number }
+
+export type GrammarNotice =
+  | { type: 'compiled' }
+  /** The thread's heap cannot be trusted afterwards. */
+  | { type: 'refused'; reason: string }
+  /** No token can continue one of this request's choices. */
+  | { type: 'stuck'; id: number }
