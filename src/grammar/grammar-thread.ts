@@ -4,7 +4,7 @@ import type { Endings } from '../core/grammar-spec.js'
 import { MaskExchange } from '../core/mask-exchange.js'
 import { ChoiceMatcher } from './choice-matcher.js'
 import { compileSpec } from './compile-spec.js'
-import type { GrammarCommand, GrammarNotice, GrammarSetup } from './protocol.js'
+import { Activity, type GrammarCommand, type GrammarNotice, type GrammarSetup } from './protocol.js'
 import { Vocabulary } from './vocabulary.js'
 import { type CompiledGrammar, loadXgrammar } from './xgrammar.js'
 
@@ -71,9 +71,13 @@ async function serve(id: number, { grammar, endings, choices }: OpenRequest): Pr
       matcher?.dispose()
       choices.delete(exchange)
     } else if (exchange.isOwed) {
+      Atomics.add(setup.activity, Activity.masks, 1)
+      Atomics.store(setup.activity, Activity.request, id)
       matcher ??= new ChoiceMatcher(await xgrammar.GrammarMatcher.createGrammarMatcher(grammar), vocabulary, endings)
       choices.set(exchange, matcher)
-      if (!(await matcher.answer(exchange))) {
+      const isAnswered = await matcher.answer(exchange)
+      Atomics.store(setup.activity, Activity.request, 0)
+      if (!isAnswered) {
         close(id)
         return notify({ type: 'stuck', id })
       }

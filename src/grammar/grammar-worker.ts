@@ -1,9 +1,9 @@
 import { Worker } from 'node:worker_threads'
-import { Doorbell } from '../core/doorbell.js'
+import { Doorbell, sharedWords } from '../core/doorbell.js'
 import { type Fault, messageOf } from '../core/errors.js'
 import type { GrammarOrder } from '../core/grammar-spec.js'
 import { createMaskMemory, type MaskMemory } from '../core/mask-exchange.js'
-import type { GrammarCommand, GrammarNotice, GrammarSetup } from './protocol.js'
+import { Activity, type GrammarCommand, type GrammarNotice, type GrammarSetup } from './protocol.js'
 
 /** A request's claim on a grammar. After `onFault` nothing more is heard. */
 export interface GrammarUser {
@@ -20,6 +20,8 @@ export interface WorkerEvents {
 
 /** Besides those in use. */
 const CACHED_GRAMMARS = 16
+/** A thread that is found at the same mask twice, this far apart, is ended. */
+const WATCH_MS = 5000
 
 export const unenforceable = (reason: string): Fault => ({
   code: 'invalid_request',
@@ -37,20 +39,23 @@ export class GrammarWorker {
   /** The least recently used first. */
   readonly #keys = new Set<string>()
   readonly #users = new Map<number, GrammarUser>()
+  readonly #activity = sharedWords(2)
+  readonly #watch = setInterval(() => this.#checkProgress(), WATCH_MS).unref()
+  #masksSeen = 0
   #lastId = 0
   #deadline: NodeJS.Timeout | undefined
   #ended = false
 
   constructor(
-    private readonly setup: Omit<GrammarSetup, 'bell'>,
+    private readonly setup: Omit<GrammarSetup, 'bell' | 'activity'>,
     private readonly events: WorkerEvents,
   ) {
-    const workerData: GrammarSetup = { ...setup, bell: this.#bell.memory }
+    const workerData: GrammarSetup = { ...setup, bell: this.#bell.memory, activity: this.#activity }
     const entry = new URL('./grammar-thread.js', import.meta.url)
     this.#worker = new Worker(entry, { name: 'grammar', workerData, execArgv: [] })
     this.exited = new Promise((resolve) => this.#worker.once('exit', resolve))
     this.#worker.on('message', (notice: GrammarNotice) => this.#take(notice))
-    this.#worker.on('error', (error) => this.end(messageOf(error)))
+    this.#worker.on('error', (error) => this.#blame(messageOf(error)))
     this.#worker.on('exit', () => this.end('it ended unasked'))
   }
 
@@ -98,12 +103,29 @@ export class GrammarWorker {
     if (this.#ended) return
     this.#ended = true
     clearTimeout(this.#deadline)
+    clearInterval(this.#watch)
     void this.#worker.terminate()
     const users = [...this.#users.values()]
     this.#users.clear()
     const fault: Fault = { code: 'internal_error', message: `A grammar thread died: ${cause}` }
     this.events.onEnd(refusal ?? fault)
     for (const user of users) user.onFault(fault)
+  }
+
+  #checkProgress(): void {
+    const masks = Atomics.load(this.#activity, Activity.masks)
+    const isStuck = masks === this.#masksSeen && Atomics.load(this.#activity, Activity.request) !== 0
+    this.#masksSeen = masks
+    if (isStuck) this.#blame(`one token's mask took more than ${WATCH_MS / 1000} s`)
+  }
+
+  /** Ends the thread. If it was working on a mask, that request's grammar is at fault. */
+  #blame(cause: string): void {
+    const id = Atomics.load(this.#activity, Activity.request)
+    const culprit = this.#users.get(id)
+    this.#users.delete(id)
+    this.end(cause)
+    culprit?.onFault(unenforceable(cause))
   }
 
   #take(notice: GrammarNotice): void {

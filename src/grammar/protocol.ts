@@ -2,7 +2,11 @@ import type { Endings, GrammarSpec } from '../core/grammar-spec.js'
 import type { MaskMemory } from '../core/mask-exchange.js'
 import type { VocabularySource } from './vocabulary.js'
 
+/** The words of `activity`: how many masks the thread has begun, and whose it is working on, or 0. */
+export const Activity = { masks: 0, request: 1 } as const
+
 export interface GrammarSetup {
+  activity: Int32Array
   vocabulary: VocabularySource
   bell: Int32Array
   schedulerBell: Int32Array
