@@ -62,7 +62,7 @@ describe.each(['llama3', 'gpt2', 'gpt2-merged', 'gpt2-unusual'])('the export %s'
     for (const each of cases) expect(generate(openEngine(files), [each])).toEqual([each.output])
     const twice = [...cases, ...cases]
     // The longest case needs all five blocks, so any company forces preemption.
-    for (const options of [{}, { promptTokensPerStep: 7 }, { maxModelLen: 80, maxNumSeqs: 1 }]) {
+    for (const options of [{}, { maxNumBatchedTokens: 7 }, { maxModelLen: 80, maxNumSeqs: 1 }]) {
       expect(generate(openEngine(files, options), twice)).toEqual(outputsOf(twice))
     }
   })
