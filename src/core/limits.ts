@@ -19,6 +19,19 @@ export const LIMITS = {
   choices: 2048,
   /** Over all the choices of a reply that is not streamed, which a shard must hold whole. */
   wholeReplyTokens: 2 ** 22,
+  /** A JSON Schema, written without spaces. */
+  schemaBytes: 2 ** 20,
+  /** Work in turning a schema into a grammar, which references and patterns could make exponential. */
+  schemaSteps: 3_000_000,
+  /** $ref, allOf, anyOf and oneOf that apply to one value, one inside another. */
+  schemaRefDepth: 64,
+  /** minLength, minItems and minProperties. */
+  schemaMinCount: 100_000,
+  grammarSize: 100_000,
+  /** Compiling scans the vocabulary for each of these. */
+  patternStates: 4096,
+  /** Past this many states, a string with both a pattern and a maxLength is held to a shorter length. */
+  countedPatternStates: 512,
   /** An upload earns one more second for each this many bytes. */
   uploadBytesPerSecond: 16 * 1024,
   webSocketIdBytes: 512,

@@ -1,11 +1,17 @@
-import { TokenductError } from '../core/errors.js'
+import { invalidRequest } from '../core/errors.js'
 import type { GrammarSpec } from '../core/grammar-spec.js'
 import type { GenerationFields } from '../dialects/openai/requests.js'
-import type { Body } from './parse-body.js'
+import { schemaGrammar } from './json-schema/schema-grammar.js'
+import type { Body, ExactObject } from './parse-body.js'
 
-export function grammarOf({ response_format: format }: GenerationFields, _body: Body): GrammarSpec | undefined {
+const PARAM = 'response_format'
+
+export function grammarOf({ response_format: format }: GenerationFields, body: Body): GrammarSpec | undefined {
   if (format === undefined || format.type === 'text') return undefined
-  throw new TokenductError('unsupported_parameter', 'response_format must have the type "text"', {
-    param: 'response_format',
-  })
+  if (format.type === 'json_object') return schemaGrammar(new Map([['type', 'object']]), PARAM)
+  if (!format.json_schema?.schema) {
+    throw invalidRequest(`${PARAM}.json_schema.schema is required with the type "json_schema"`, PARAM)
+  }
+  const wrapper = (body.exact().get(PARAM) as ExactObject).get('json_schema') as ExactObject
+  return schemaGrammar(wrapper.get('schema')!, PARAM)
 }

@@ -1,0 +1,95 @@
+/** A rule's number, or EBNF that matches fixed text or one character. */
+export type Item = number | string
+export type Alternatives = Item[][]
+
+const hex = (byte: number): string => `\\u${byte.toString(16).padStart(4, '0')}`
+
+/**
+ * XGrammar reads a class that is not negated as bytes, and cuts larger code points to their low byte. But it reads a
+ * class of one member as a character, so such a byte is listed twice.
+ */
+export const byteClass = (ranges: (readonly [number, number])[]): string =>
+  `[${ranges.map(([low, high]) => `${hex(low)}${low === high ? '' : '-'}${hex(high)}`).join('')}]`
+
+/** For JSON text, which holds no control character or lone surrogate. */
+export const literal = (text: string): string => `"${text.replace(/["\\]/g, '\\$&')}"`
+
+/** A context-free grammar under construction. A rule with no alternatives matches nothing. */
+export class Rules {
+  readonly #bodies: Alternatives[] = []
+  readonly #known = new Map<string, number>()
+
+  constructor(private readonly onGrowth: (size: number) => void) {}
+
+  reserve(): number {
+    return this.#bodies.push([]) - 1
+  }
+
+  define(rule: number, body: Alternatives): number {
+    let size = 1
+    for (const items of body) for (const item of items) size += typeof item === 'string' ? 1 + (item.length >> 4) : 1
+    this.onGrowth(size)
+    this.#bodies[rule] = body
+    return rule
+  }
+
+  /** Builds a rule once for each key. `build` may refer to the rule itself. */
+  named(key: string, build: (self: number) => Alternatives): number {
+    const known = this.#known.get(key)
+    if (known !== undefined) return known
+    const rule = this.reserve()
+    this.#known.set(key, rule)
+    return this.define(rule, build(rule))
+  }
+
+  either(...body: Alternatives): number {
+    return this.named(JSON.stringify(body), () => body)
+  }
+
+  /** Counts by doubling, so a grammar grows with the logarithm of its bounds. */
+  repeat(item: Item, min: number, max: number): Item[] {
+    if (max < min) return [this.either()]
+    if (max === 0) return []
+    if (min % 2 === 1) return [item, ...this.repeat(item, min - 1, max - 1)]
+    if (min > 0)
+      return [...this.repeat(this.either([item, item]), min / 2, min / 2), ...this.repeat(item, 0, max - min)]
+    if (max === Infinity) return [this.named(`any number of ${item}`, (self) => [[], [item, self]])]
+    if (max % 2 === 0 || max < 32) return [this.either([], [item, ...this.repeat(item, 0, max - 1)])]
+    return [...this.repeat(this.either([item, item]), 0, (max - 1) / 2), this.either([], [item])]
+  }
+
+  /** The rules that match some finite text. */
+  #productive(): Set<number> {
+    const productive = new Set<number>()
+    const waiting = this.#bodies.map((): { rule: number; missing: number }[] => [])
+    this.#bodies.forEach((body, rule) => {
+      for (const items of body) {
+        const needs = items.filter((item) => typeof item === 'number')
+        const alternative = { rule, missing: needs.length }
+        for (const need of needs) waiting[need]!.push(alternative)
+        if (needs.length === 0) productive.add(rule)
+      }
+    })
+    for (const rule of productive)
+      for (const user of waiting[rule]!) if (--user.missing === 0) productive.add(user.rule)
+    return productive
+  }
+
+  /** Leaves out every dead end, so whatever a mask allows can be finished. Undefined if nothing matches `root`. */
+  toEbnf(root: number): string | undefined {
+    const productive = this.#productive()
+    if (!productive.has(root)) return undefined
+    const reached = new Set([root])
+    const show = (item: Item): string => {
+      if (typeof item === 'string') return item
+      reached.add(item)
+      return `r${item}`
+    }
+    let ebnf = `root ::= r${root}\n`
+    for (const rule of reached) {
+      const live = this.#bodies[rule]!.filter((items) => items.every((i) => typeof i === 'string' || productive.has(i)))
+      ebnf += `r${rule} ::= ${live.map((items) => items.map(show).join(' ') || '""').join(' | ')}\n`
+    }
+    return ebnf
+  }
+}
