@@ -8,6 +8,7 @@ export const LIMITS = {
   /** native/egress/stop_automaton.h numbers its states with 16 bits. */
   totalStopBytes: 32_768,
   stopTokenIds: 1024,
+  tools: 4096,
   /** The prefix cache keeps a request's salt after it ends. */
   cacheSaltBytes: 1024,
   /** Alternatives shown with each token. */

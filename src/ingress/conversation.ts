@@ -5,6 +5,7 @@ import { isJsonObject, type JsonObject } from '../core/json-file.js'
 import type { ConversationFields } from '../dialects/openai/requests.js'
 import type { ChatMessage, ChatOptions } from '../tokenizer/chat.js'
 import { type Body, checkNesting, type ExactObject } from './parse-body.js'
+import { customCall } from './tools.js'
 
 export interface Conversation {
   messages: ChatMessage[]
@@ -12,6 +13,14 @@ export interface Conversation {
 }
 
 const hasCalls = (message: JsonObject): boolean => Array.isArray(message.tool_calls) && message.tool_calls.length > 0
+
+function asFunctionCall(call: ExactObject): ExactObject {
+  const custom = call.get('custom')
+  if (!(custom instanceof Map)) return call
+  const input = custom.get('input')
+  if (typeof input !== 'string') throw invalidRequest("A custom tool call's input must be a string", 'messages')
+  return customCall(call.get('id'), custom.get('name'), input)
+}
 
 /** The body is read a second time, exactly, only if it has a part that templates print as JSON. */
 export function readConversation(fields: ConversationFields, body: Body): Conversation {
@@ -31,7 +40,7 @@ export function readConversation(fields: ConversationFields, body: Body): Conver
   const exactMessages = exact.get('messages') as ExactObject[]
   return {
     messages: (messages as ChatMessage[]).map((message, index) =>
-      hasCalls(message) ? { ...message, tool_calls: exactMessages[index]!.get('tool_calls') } : message,
+      hasCalls(message) ? { ...message, tool_calls: (exactMessages[index]!.get('tool_calls') as ExactObject[]).map(asFunctionCall) } : message,
     ),
     options: {
       ...options,
@@ -41,10 +50,10 @@ export function readConversation(fields: ConversationFields, body: Body): Conver
   }
 }
 
-/** The text of the final message, if the model is to continue it. The template has accepted the messages by now. */
+/** The text of the final message, if the model is to continue it. */
 export function continuedTextOf({ messages, continue_final_message }: ConversationFields): string {
-  const content = continue_final_message ? messages.at(-1)!.content : undefined
-  const text = Array.isArray(content) ? content.map((part: JsonObject) => part.text).join('\n') : content
+  const content = continue_final_message ? messages.at(-1)?.content : undefined
+  const text = Array.isArray(content) ? content.map((part?: JsonObject) => part?.text).join('\n') : content
   return typeof text === 'string' ? text.toWellFormed() : ''
 }
 

@@ -1,5 +1,6 @@
 import type { GrammarSpec } from '../core/grammar-spec.js'
 import type { ReplySpec } from '../core/messages.js'
+import type { ParsingSpec } from '../core/parsing-spec.js'
 import type { GenerationFields } from '../dialects/openai/requests.js'
 
 export interface GenerationPrompt {
@@ -18,6 +19,7 @@ export interface Generation {
   /** How many alternatives come with each token's logprob, if those are wanted. */
   logprobs?: number | undefined
   grammar?: GrammarSpec | undefined
+  parsing?: ParsingSpec | undefined
 }
 
 export const PROMPT_FIELD: Record<Generation['dialect'], string> = {

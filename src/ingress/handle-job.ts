@@ -1,5 +1,5 @@
 import type * as v from 'valibot'
-import { faultOf, invalidRequest, TokenductError } from '../core/errors.js'
+import { faultOf, invalidRequest } from '../core/errors.js'
 import { pack } from '../core/mailbox.js'
 import { isSinglePrompt, type Prompt } from '../dialects/openai/fields.js'
 import {
@@ -11,18 +11,31 @@ import {
 } from '../dialects/openai/requests.js'
 import { type FieldsOf, type RequestSchema, readRequest } from '../dialects/request-schema.js'
 import { createWire } from '../dialects/wire.js'
-import { continuedTextOf, readConversation } from './conversation.js'
+import type { Ignore } from './chat-request.js'
+import { readConversation } from './conversation.js'
+import { readOpenAiChat, reasoningOf } from './openai-chat.js'
+import { encodeChat, planChat } from './plan-chat.js'
 import type { Generation } from './generation.js'
-import { type IngressJob, type IngressResult, type Route, unknownModel } from './job.js'
+import { type IngressJob, type IngressResult, type ModelHandle, type Route, unknownModel } from './job.js'
 import { type Body, parseBody } from './parse-body.js'
 import { planGeneration } from './plan-generation.js'
 import { promptLogprobCount } from './plan-lengths.js'
-import { ANY_LENGTH, checkIds, type Encoders, encodeConversation, encodePrompts } from './prompts.js'
+import { ANY_LENGTH, checkIds,  encodePrompts } from './prompts.js'
+import type { Encoders } from './encoders.js'
 import { grammarOf } from './response-format.js'
+import { readChatTools } from './tools.js'
 import { readScoring } from './scoring.js'
 
 type Outcome = Generation | { answer: object }
 type Handler = (job: IngressJob, encoders: Encoders) => IngressResult
+
+interface Context {
+  job: IngressJob
+  model: ModelHandle
+  encoders: Encoders
+  body: Body
+  ignore: Ignore
+}
 
 /** Enough to be useful in a header, whatever the body holds. */
 const MOST_IGNORED_FIELDS = 32
@@ -32,7 +45,7 @@ const BYTES_PER_LOGPROB = 100
 
 function route<Shape extends v.ObjectEntries>(
   schema: RequestSchema<Shape>,
-  handle: (fields: FieldsOf<Shape>, encoders: Encoders, job: IngressJob, body: Body) => Outcome,
+  handle: (fields: FieldsOf<Shape>, context: Context) => Outcome,
 ): Handler {
   return (job, encoders) => {
     const body = parseBody(job.body, job.wire)
@@ -41,8 +54,10 @@ function route<Shape extends v.ObjectEntries>(
     if (typeof model === 'string' && model !== '' && model !== job.model.name) {
       return { type: 'fault', fault: unknownModel(model, job.model) }
     }
-    const outcome = handle(request.fields, encoders, job, body)
-    const ignoredFields = request.ignoredFields.slice(0, MOST_IGNORED_FIELDS).map((name) => name.slice(0, 64))
+    const ignored = new Set(request.ignoredFields)
+    const ignore: Ignore = (path) => void ignored.add(path)
+    const outcome = handle(request.fields, { encoders, model: job.model, job, body, ignore })
+    const ignoredFields = [...ignored].slice(0, MOST_IGNORED_FIELDS).map((name) => name.slice(0, 64))
     if ('answer' in outcome) {
       return {
         type: 'answer',
@@ -65,7 +80,7 @@ function route<Shape extends v.ObjectEntries>(
 }
 
 const HANDLERS: Record<Route, Handler> = {
-  completions: route(completionsRequest, (fields, encoders, { model }, body) => {
+  completions: route(completionsRequest, (fields, { encoders, model, body }) => {
     const { prompt, echo, logprobs } = fields
     const given = isSinglePrompt(prompt) ? [prompt] : prompt
     const textOf = (each: Prompt): string =>
@@ -78,22 +93,13 @@ const HANDLERS: Record<Route, Handler> = {
     return { dialect: 'completions', fields, prompts, logprobs: top, grammar: grammarOf(fields, body) }
   }),
 
-  logprobs: route(logprobsRequest, (fields, encoders, { model }, body) => readScoring(fields, encoders, model, body)),
+  logprobs: route(logprobsRequest, (fields, { encoders, model, body }) => readScoring(fields, encoders, model, body)),
 
-  chat: route(chatRequest, (fields, encoders, { model }, body) => {
-    if (fields.tools?.length && fields.tool_choice !== 'none') {
-      const message = 'tools needs tool_choice "none": this server does not parse replies for tool calls'
-      throw new TokenductError('unsupported_parameter', message, { param: 'tools' })
-    }
-    if (fields.top_logprobs > 0 && !fields.logprobs)
-      throw invalidRequest('top_logprobs needs logprobs: true', 'top_logprobs')
-    const ids = encodeConversation(encoders, readConversation(fields, body), model.maxModelLen)
-    const prompts = [{ ids, echo: fields.echo ? continuedTextOf(fields) : undefined }]
-    const logprobs = fields.logprobs ? fields.top_logprobs : undefined
-    return { dialect: 'chat', fields, prompts, logprobs, grammar: grammarOf(fields, body) }
-  }),
+  chat: route(chatRequest, (fields, { encoders, model, body, ignore }) =>
+    planChat(readOpenAiChat(fields, body, ignore), encoders, model, ignore),
+  ),
 
-  tokenize: route(tokenizeRequest, (fields, encoders, { model }, body) => {
+  tokenize: route(tokenizeRequest, (fields, { encoders, model, body, ignore }) => {
     const { prompt, messages, add_special_tokens } = fields
     const answer = (tokens: unknown[], count: number | number[]): Outcome => ({
       answer: { tokens, count, max_model_len: model.maxModelLen },
@@ -102,7 +108,9 @@ const HANDLERS: Record<Route, Handler> = {
       if (add_special_tokens) {
         throw invalidRequest('add_special_tokens is for a prompt: a chat template adds its own', 'add_special_tokens')
       }
-      const ids = encodeConversation(encoders, readConversation({ ...fields, messages }, body), ANY_LENGTH)
+      const conversation = readConversation({ ...fields, messages }, body)
+      const tools = readChatTools(conversation.options.tools, ignore)
+      const ids = encodeChat({ conversation, tools, reasoning: reasoningOf(fields) }, encoders, ANY_LENGTH, ignore)
       return answer(Array.from(ids), ids.length)
     }
     if (prompt === undefined || messages !== undefined) throw invalidRequest('Give either prompt or messages', 'prompt')
@@ -111,7 +119,7 @@ const HANDLERS: Record<Route, Handler> = {
     return isSinglePrompt(prompt) ? answer(lists[0]!, counts[0]!) : answer(lists, counts)
   }),
 
-  detokenize: route(detokenizeRequest, ({ tokens, skip_special_tokens }, { codec }) => {
+  detokenize: route(detokenizeRequest, ({ tokens, skip_special_tokens }, { encoders: { codec } }) => {
     checkIds(tokens, codec.vocabSize, 'tokens')
     return { answer: { prompt: codec.decode(tokens, skip_special_tokens) } }
   }),

@@ -2,15 +2,9 @@
 import { invalidRequest, TokenductError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
 import { isSinglePrompt, type Prompt } from '../dialects/openai/fields.js'
-import type { ChatEncoder } from '../tokenizer/chat.js'
-import type { Codec } from '../tokenizer/codec.js'
+import type { Encoders } from './encoders.js'
 import { type Conversation, formsOf } from './conversation.js'
-
-export interface Encoders {
-  codec: Codec
-  chat: ChatEncoder
-  trustControlTokens: boolean
-}
+import { fitHistory } from './history.js'
 
 export const ANY_LENGTH = Number.MAX_SAFE_INTEGER
 
@@ -61,7 +55,8 @@ export function encodeConversation(encoders: Encoders, conversation: Conversatio
   const { chat, trustControlTokens } = encoders
   const options = { ...conversation.options, trustControlTokens }
   let firstError: unknown
-  for (const messages of formsOf(conversation.messages, chat.sourceFor(Boolean(options.tools?.length)))) {
+  const source = chat.sourceFor(Boolean(options.tools?.length))
+  for (const messages of formsOf(fitHistory(conversation.messages, encoders, source), source)) {
     let ids: Uint32Array | undefined
     try {
       ids = chat.encodeWithin(messages, options, limitFor(maxModelLen))

@@ -6,7 +6,8 @@ import { readConversation } from './conversation.js'
 import type { Generation, GenerationPrompt } from './generation.js'
 import type { ModelHandle } from './job.js'
 import type { Body, ExactObject } from './parse-body.js'
-import { type Encoders, encodeConversation, encodePrompt } from './prompts.js'
+import { encodeConversation, encodePrompt } from './prompts.js'
+import type { Encoders } from './encoders.js'
 
 type Item = ScoringFields['items'][number]
 

@@ -22,6 +22,12 @@ import {
 const model = optional(text, 'The served model, if left out.')
 const cacheSalt = optional(text, 'Requests share the prefix cache only if their salts are equal.', '')
 const addSpecialTokens = optional(flag, "Adds the tokenizer's own tokens, such as BOS, to a text prompt.", true)
+const EFFORTS = ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max']
+export const effort = v.picklist(EFFORTS, `must be one of ${EFFORTS.join(', ')}`)
+export const toolChoice = optional(
+  v.union([v.picklist(['none', 'auto', 'required']), jsonObject], 'must be "none", "auto", "required" or an object'),
+  'Whether the model may call a tool, must call one, or must call the one named.',
+)
 const topCount = integer(0, LIMITS.topLogprobs)
 
 /** The fields whose defaults are the model's. */
@@ -77,6 +83,7 @@ const conversation = v.object({
   add_generation_prompt: optional(flag, "Opens the assistant's turn."),
   continue_final_message: optional(flag, 'Leaves the last message open, for the model to continue.'),
   chat_template_kwargs: optional(jsonObject, 'Variables for the chat template.'),
+  reasoning_effort: optional(effort, 'For templates that can be told. none turns reasoning off.'),
 })
 
 const CONVERSATION_UNSUPPORTED: Record<string, Unsupported> = {
@@ -108,7 +115,7 @@ const HINTS = [
   'prompt_cache_key',
   'prompt_cache_retention',
   'cache_salt',
-  // It shapes only tool calls, which are refused by their own fields.
+  // It means nothing on a route without tools.
   'parallel_tool_calls',
 ]
 
@@ -137,9 +144,8 @@ export const chatRequest = {
     ...conversation.entries,
     logprobs: optional(flag, "Adds each token's logprob.", false),
     top_logprobs: optional(topCount, 'With logprobs, adds this many of the likeliest tokens.', 0),
-    tool_choice: v.optional(
-      v.picklist(['none', 'auto'], 'must be "none" or "auto", as replies are not parsed for calls'),
-    ),
+    tool_choice: toolChoice,
+    parallel_tool_calls: optional(flag, 'Lets a choice make more than one call.', true),
   }),
   unsupported: {
     ...GENERATION_UNSUPPORTED,
@@ -149,9 +155,6 @@ export const chatRequest = {
     function_call: { neutral: ['none'] },
     modalities: { neutral: [['text']] },
     audio: {},
-    web_search_options: {},
-    reasoning_effort: { advice: 'Pass it in chat_template_kwargs, if the template reads it.' },
-    verbosity: { neutral: ['medium'] },
   },
   hints: HINTS,
 }
@@ -206,5 +209,6 @@ export const GENERATION_DEFAULTS = v.parse(generation, {})
 
 export type SamplingDefaults = v.InferOutput<typeof samplingFields>
 export type GenerationFields = v.InferOutput<typeof generation>
+export type ChatFields = v.InferOutput<typeof chatRequest.fields>
 export type ScoringFields = v.InferOutput<typeof logprobsRequest.fields>
 export type ConversationFields = v.InferOutput<typeof conversation>

@@ -1,0 +1,21 @@
+/**
+ * Takes what a parser finds, in order. No text is empty. A call's arguments follow its `beginCall` with nothing between,
+ * and are JSON text, or for a custom tool its free text.
+ */
+export interface PartSink {
+  reasoning(text: string): void
+  content(text: string): void
+  beginCall(name: string, isCustom: boolean): void
+  callArguments(text: string): void
+  /** The call is whole. One that the text ends within gets no `endCall`. */
+  endCall(): void
+}
+
+/** Reads one choice. What its sink gets, once neighbouring texts of a kind are joined, does not depend on the splits. */
+export interface OutputParser {
+  /** The spellings of the special tokens that it must see, even where the reply skips special tokens. */
+  readonly markers: readonly string[]
+  push(text: string): void
+  /** Gives up all that was held back. `isCut` tells that a limit or a fault, not the model, ended the text. */
+  end(isCut: boolean): void
+}
