@@ -70,6 +70,7 @@ const model = {
   eosIds: [],
   defaults: {},
   lacks: [],
+  parsers: { toolCallParser: 'auto', reasoningParser: 'auto' },
   fingerprint: '',
 }
 const job = { route: 'chat', key: 1n, seat: { slot: 0, ticket: 1 }, wire: { kind: 'http' }, model, cacheSalt: '' }

@@ -1,6 +1,7 @@
 // Every control message that crosses between the stages. Tokens travel in step frames, and text in output batches.
 import type { Fault } from './errors.js'
 import type { MaskMemory } from './mask-exchange.js'
+import type { ParsingSpec, ReasoningField } from './parsing-spec.js'
 import type { Progress } from './progress.js'
 import type { Seat } from './request-board.js'
 import type { RequestKey } from './request-key.js'
@@ -70,6 +71,10 @@ export interface ReplySpec {
   prompts: { ids: Uint32Array; length: number; scoreFrom: number; echo: string | undefined }[]
   choicesPerPrompt: number
   rules: TextRules
+  /** Undefined when all the text is content. */
+  parsing: ParsingSpec | undefined
+  /** Where chat puts reasoning. */
+  reasoningField: ReasoningField
   /** The `stop_reason` of each stop id that the request named. */
   stopReasons: [id: number, reason: string | number][]
 }

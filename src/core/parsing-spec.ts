@@ -24,3 +24,5 @@ export interface ParserChoice {
   toolCallParser: string
   reasoningParser: string
 }
+
+export type ReasoningField = 'reasoning_content' | 'reasoning' | 'both'

@@ -20,7 +20,8 @@ export interface Piece {
 }
 
 export interface Ending {
-  finishReason: 'stop' | 'length'
+  /** `tool_calls` is a `stop` of a choice that made a call. */
+  finishReason: 'stop' | 'length' | 'tool_calls'
   /** The stop string or stop id that the request named and that matched. */
   stopReason: string | number | null
 }
@@ -30,6 +31,8 @@ export interface Usage {
   /** Those of the prompt tokens that came from the prefix cache. */
   cachedTokens: number
   completionTokens: number
+  /** Those of the completion tokens that were reasoning, when the reply is parsed for it. */
+  reasoningTokens?: number | undefined
 }
 
 /** How one API words the reply to one request. */

@@ -40,7 +40,9 @@ export function readConversation(fields: ConversationFields, body: Body): Conver
   const exactMessages = exact.get('messages') as ExactObject[]
   return {
     messages: (messages as ChatMessage[]).map((message, index) =>
-      hasCalls(message) ? { ...message, tool_calls: (exactMessages[index]!.get('tool_calls') as ExactObject[]).map(asFunctionCall) } : message,
+      hasCalls(message)
+        ? { ...message, tool_calls: (exactMessages[index]!.get('tool_calls') as ExactObject[]).map(asFunctionCall) }
+        : message,
     ),
     options: {
       ...options,

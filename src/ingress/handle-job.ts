@@ -13,18 +13,18 @@ import { type FieldsOf, type RequestSchema, readRequest } from '../dialects/requ
 import { createWire } from '../dialects/wire.js'
 import type { Ignore } from './chat-request.js'
 import { readConversation } from './conversation.js'
-import { readOpenAiChat, reasoningOf } from './openai-chat.js'
-import { encodeChat, planChat } from './plan-chat.js'
+import type { Encoders } from './encoders.js'
 import type { Generation } from './generation.js'
 import { type IngressJob, type IngressResult, type ModelHandle, type Route, unknownModel } from './job.js'
+import { readOpenAiChat, reasoningOf } from './openai-chat.js'
 import { type Body, parseBody } from './parse-body.js'
+import { encodeChat, planChat } from './plan-chat.js'
 import { planGeneration } from './plan-generation.js'
 import { promptLogprobCount } from './plan-lengths.js'
-import { ANY_LENGTH, checkIds,  encodePrompts } from './prompts.js'
-import type { Encoders } from './encoders.js'
+import { ANY_LENGTH, checkIds, encodePrompts } from './prompts.js'
 import { grammarOf } from './response-format.js'
-import { readChatTools } from './tools.js'
 import { readScoring } from './scoring.js'
+import { readChatTools } from './tools.js'
 
 type Outcome = Generation | { answer: object }
 type Handler = (job: IngressJob, encoders: Encoders) => IngressResult

@@ -14,7 +14,10 @@ const showsLateInstructions = new Map<string, boolean>()
 
 /** Some templates refuse instructions that follow the first turn, and some drop them without a word. */
 function probeLateInstructions({ chat, codec }: Encoders, role: string): boolean {
-  const messages = ['user', 'assistant', role, 'user'].map((each) => ({ role: each, content: each === role ? PROBE : 'Hi' }))
+  const messages = ['user', 'assistant', role, 'user'].map((each) => ({
+    role: each,
+    content: each === role ? PROBE : 'Hi',
+  }))
   try {
     return codec.decode(chat.encode(messages), false).includes(PROBE)
   } catch (error) {
@@ -31,7 +34,10 @@ const partsOf = ({ content }: ChatMessage): unknown[] =>
 
 function joined(role: string, messages: ChatMessage[]): ChatMessage {
   if (messages.length === 1) return { ...messages[0], role }
-  const parts = messages.flatMap((message, index) => [...(index > 0 ? [{ type: 'text', text: '' }] : []), ...partsOf(message)])
+  const parts = messages.flatMap((message, index) => [
+    ...(index > 0 ? [{ type: 'text', text: '' }] : []),
+    ...partsOf(message),
+  ])
   return { role, content: parts as ChatMessage['content'] }
 }
 
@@ -54,7 +60,10 @@ function fitRoles(messages: ChatMessage[], encoders: Encoders, source: string): 
     const last = fitted.at(-1)
     // Such templates often insist that turns alternate.
     if ((isMoved || (afterMoved && message.role === 'user')) && last?.role === 'user') {
-      fitted[fitted.length - 1] = { role: 'user', content: [...partsOf(last), { type: 'text', text: '' }, ...partsOf(message)] as ChatMessage['content'] }
+      fitted[fitted.length - 1] = {
+        role: 'user',
+        content: [...partsOf(last), { type: 'text', text: '' }, ...partsOf(message)] as ChatMessage['content'],
+      }
     } else fitted.push(isInstruction(message) ? { ...message, role: isMoved ? 'user' : role } : message)
     afterMoved = isMoved
   }

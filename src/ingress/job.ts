@@ -3,6 +3,7 @@ import type { Feature } from '../core/features.js'
 import type { GrammarOrder } from '../core/grammar-spec.js'
 import type { Packed } from '../core/mailbox.js'
 import type { ReplySpec, Submission, WireSpec } from '../core/messages.js'
+import type { ParserChoice, ReasoningField } from '../core/parsing-spec.js'
 import type { Seat } from '../core/request-board.js'
 import type { RequestKey } from '../core/request-key.js'
 import { show } from '../core/show.js'
@@ -23,6 +24,8 @@ export interface ModelHandle {
   defaults: SamplingDefaults
   /** What its engine cannot do. */
   lacks: Feature[]
+  parsers: ParserChoice
+  reasoningField: ReasoningField
 }
 
 export const unknownModel = (name: string, served: ModelHandle): Fault => ({

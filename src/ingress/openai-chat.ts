@@ -6,11 +6,14 @@ import type { Body } from './parse-body.js'
 import { grammarOf } from './response-format.js'
 import { readChatTools, readToolChoice } from './tools.js'
 
-export const reasoningOf = ({ reasoning_effort: effort }: Pick<ChatFields, 'reasoning_effort'>): ChatRequest['reasoning'] =>
+export const reasoningOf = ({
+  reasoning_effort: effort,
+}: Pick<ChatFields, 'reasoning_effort'>): ChatRequest['reasoning'] =>
   effort === undefined ? undefined : { effort, field: 'reasoning_effort' }
 
 export function readOpenAiChat(fields: ChatFields, body: Body, ignore: Ignore): ChatRequest {
-  if (fields.top_logprobs > 0 && !fields.logprobs) throw invalidRequest('top_logprobs needs logprobs: true', 'top_logprobs')
+  if (fields.top_logprobs > 0 && !fields.logprobs)
+    throw invalidRequest('top_logprobs needs logprobs: true', 'top_logprobs')
   const conversation = readConversation(fields, body)
   const tools = readChatTools(conversation.options.tools, ignore)
   return {

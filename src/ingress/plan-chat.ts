@@ -2,16 +2,21 @@ import { invalidRequest } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
 import { show } from '../core/show.js'
 import type { ChatRequest, Ignore } from './chat-request.js'
+import type { Encoders } from './encoders.js'
 import type { Generation } from './generation.js'
 import type { ModelHandle } from './job.js'
 import { planParsing } from './plan-parsing.js'
 import { encodeConversation } from './prompts.js'
-import type { Encoders } from './encoders.js'
 
 type Prompted = Pick<ChatRequest, 'conversation' | 'tools' | 'reasoning'>
 
 /** Templates know three efforts. */
-const NEAREST_EFFORT = new Map([['none', 'low'], ['minimal', 'low'], ['xhigh', 'high'], ['max', 'high']])
+const NEAREST_EFFORT = new Map([
+  ['none', 'low'],
+  ['minimal', 'low'],
+  ['xhigh', 'high'],
+  ['max', 'high'],
+])
 
 function checkOffer({ tools, toolChoice }: ChatRequest): void {
   if (tools.length > LIMITS.tools) {

@@ -120,6 +120,8 @@ export function planGeneration(
       minTokens: fields.min_tokens,
       skipSpecialTokens: fields.skip_special_tokens,
     },
+    parsing: generation.parsing,
+    reasoningField: model.reasoningField,
     stopReasons,
   }
   const order = grammar && {

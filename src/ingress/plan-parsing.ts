@@ -1,8 +1,8 @@
 import { TokenductError } from '../core/errors.js'
 import type { ChatRequest, Ignore } from './chat-request.js'
+import type { Encoders } from './encoders.js'
 import type { Generation } from './generation.js'
 import type { ModelHandle } from './job.js'
-import type { Encoders } from './encoders.js'
 
 export interface EncodedChat {
   request: ChatRequest

@@ -2,8 +2,8 @@
 import { invalidRequest, TokenductError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
 import { isSinglePrompt, type Prompt } from '../dialects/openai/fields.js'
-import type { Encoders } from './encoders.js'
 import { type Conversation, formsOf } from './conversation.js'
+import type { Encoders } from './encoders.js'
 import { fitHistory } from './history.js'
 
 export const ANY_LENGTH = Number.MAX_SAFE_INTEGER

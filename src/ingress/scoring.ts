@@ -3,11 +3,11 @@ import { invalidRequest, TokenductError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
 import { GENERATION_DEFAULTS, type ScoringFields } from '../dialects/openai/requests.js'
 import { readConversation } from './conversation.js'
+import type { Encoders } from './encoders.js'
 import type { Generation, GenerationPrompt } from './generation.js'
 import type { ModelHandle } from './job.js'
 import type { Body, ExactObject } from './parse-body.js'
 import { encodeConversation, encodePrompt } from './prompts.js'
-import type { Encoders } from './encoders.js'
 
 type Item = ScoringFields['items'][number]
 

@@ -10,7 +10,11 @@ const objectOf = (fields: Record<string, ExactJson | undefined>): ExactObject =>
   new Map(Object.entries(fields).filter((entry): entry is [string, ExactJson] => entry[1] !== undefined))
 
 const NO_PARAMETERS = objectOf({ type: 'object', properties: new Map() })
-const FREE_TEXT = objectOf({ type: 'object', properties: objectOf({ input: objectOf({ type: 'string' }) }), required: ['input'] })
+const FREE_TEXT = objectOf({
+  type: 'object',
+  properties: objectOf({ input: objectOf({ type: 'string' }) }),
+  required: ['input'],
+})
 
 function nameOf(fields: ExactJson | undefined, path: string): string {
   const name = fields instanceof Map ? fields.get('name') : undefined
@@ -67,7 +71,10 @@ export function readChatTools(given: readonly unknown[] | undefined, ignore: Ign
     const type = tool.get('type') ?? 'function'
     if (type === 'custom') return customTool(tool.get('custom'), `${path}.custom`, ignore)
     if (type === 'function') {
-      return { ...functionTool(tool.get('function') ?? tool, tool.has('function') ? `${path}.function` : path), definition: tool }
+      return {
+        ...functionTool(tool.get('function') ?? tool, tool.has('function') ? `${path}.function` : path),
+        definition: tool,
+      }
     }
     if (typeof type !== 'string') throw invalidRequest(`${path}.type must be a string`, 'tools')
     ignore(`tools.${type}`)

@@ -113,6 +113,8 @@ export async function loadModel(settings: Settings, context: LoadContext): Promi
       eosIds: traits.eosIds,
       defaults: settings.generationConfig ? readGenerationDefaults(files, (problem) => log.warn('%s', problem)) : {},
       lacks: engine.lacks,
+      parsers: { toolCallParser: settings.toolCallParser, reasoningParser: settings.reasoningParser },
+      reasoningField: settings.reasoningField,
       fingerprint: `${settings.engine}-${engine.device}-${engine.quantization}`,
     }
     const onFault = (key: RequestKey, { code, message }: Fault): void =>

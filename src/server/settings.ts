@@ -37,6 +37,21 @@ export const SERVE_SETTINGS = {
     default: false,
     help: 'Lets text in messages and tools become control tokens, as it does in transformers.',
   },
+  toolCallParser: {
+    kind: name('format'),
+    default: 'auto',
+    help: "The format of the model's tool calls. auto tells it from the chat template.",
+  },
+  reasoningParser: {
+    kind: name('format'),
+    default: 'auto',
+    help: "The format of the model's reasoning. auto tells it from the chat template, and none leaves it in the content.",
+  },
+  reasoningField: {
+    kind: oneOf('reasoning_content', 'reasoning', 'both'),
+    default: 'reasoning_content',
+    help: 'Where a chat completion puts reasoning.',
+  },
   generationConfig: {
     kind: onOff,
     default: true,

@@ -32,6 +32,8 @@ describe.skipIf(!qwen).each(TRANSPORTS)('/openapi.json on %s', (transport) => {
     const accepts = new Ajv({ strict: false }).compile(schema)
     for (const field of Object.keys(schema.properties).filter((name) => !(name in needed))) {
       for (const value of [null, -3, 1, 1.5, 1e6, true, 'm', [1], { 1: 5 }]) {
+        // PHP writes an empty object as a list, so the server reads a list here as an object without the known fields.
+        if (field === 'stream_options' && Array.isArray(value)) continue
         const body = { ...needed, ...extra, max_tokens: 2, [field]: value }
         const { status, json } = await server.post(path, body)
         // What is left of the context, and how fields bear on each other, is not the schema's to say.

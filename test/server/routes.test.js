@@ -159,7 +159,11 @@ describe.skipIf(!qwen)('a bad request gets a status, and a message that names th
     ['/v1/chat/completions', { messages: [] }, /messages must hold/],
     ['/v1/chat/completions', { messages: [{ content: 'x' }] }, /messages\[0\].role/],
     ['/v1/chat/completions', { messages: image }, /messages\[0\].content/],
-    ['/v1/chat/completions', { messages, tools, tool_choice: { type: 'function', function: { name: 'nope' } } }, /tool_choice names "nope"/],
+    [
+      '/v1/chat/completions',
+      { messages, tools, tool_choice: { type: 'function', function: { name: 'nope' } } },
+      /tool_choice names "nope"/,
+    ],
     ['/tokenize', {}, /either prompt or messages/],
     ['/detokenize', { tokens: [151_669] }, /tokens holds token id 151669/],
   ])('%s %#', async (path, body, message) => {

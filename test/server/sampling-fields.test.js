@@ -44,6 +44,7 @@ describe.skipIf(!gemma)('a request', async () => {
       eosIds,
       defaults: {},
       lacks: [],
+      parsers: { toolCallParser: 'auto', reasoningParser: 'auto' },
       ...traits,
     }
     const job = {

@@ -35,6 +35,7 @@ export const model = {
   eosIds: [eosId],
   defaults: {},
   lacks: [],
+  parsers: { toolCallParser: 'auto', reasoningParser: 'auto' },
   fingerprint: 'f',
 }
 
