@@ -24,6 +24,11 @@ const grammarOf = (schema) =>
 const matcherOf = async (schema) =>
   xgrammar.GrammarMatcher.createGrammarMatcher(await compiler.compileGrammar(grammarOf(schema).ebnf))
 
+const seeded = (seed) => () => {
+  seed = (seed * 48_271) % 2_147_483_647
+  return seed / 2_147_483_647
+}
+
 const TELLING_BYTES = new Set([...Buffer.from('"\\]},@.:/abc09'), STOP])
 
 /** Writes random bytes that the masks allow, with a liking for those that end things. */
@@ -45,16 +50,48 @@ async function walk(matcher, random) {
 
 test.each(Object.entries(SCHEMAS))('random texts of the grammar are valid: %s', async (_, schema) => {
   const [matcher, validate] = [await matcherOf(schema), ajv.compile(schema)]
-  let seed = 1
-  const random = () => {
-    seed = (seed * 48_271) % 2_147_483_647
-    return seed / 2_147_483_647
-  }
+  const random = seeded(1)
   const texts = []
   for (let round = 0; round < 40; round++) texts.push(await walk(matcher, random))
   const finished = texts.filter((text) => text !== undefined)
   expect(finished.length).toBeGreaterThan(5)
   expect(finished.filter((text) => !validate(JSON.parse(text)))).toEqual([])
+})
+
+function randomSchema(random, depth) {
+  const pick = (...options) => options[Math.floor(random() * options.length)]
+  const inner = () =>
+    depth === 0 ? pick(true, false, { const: 1 }, { type: 'null' }) : randomSchema(random, depth - 1)
+  const keyword = () =>
+    pick(
+      () => ({ type: pick('object', 'array', 'string', 'integer', ['number', 'null']) }),
+      () => ({ enum: [pick(1, 'a', null), pick(2.5, 'ab', 0)] }),
+      () => ({ [pick('anyOf', 'allOf', 'oneOf', 'prefixItems')]: [inner(), inner()] }),
+      () => ({ properties: { [pick('a', 'b')]: inner() }, required: pick([], ['a'], ['b']) }),
+      () => ({ [pick('items', 'additionalProperties', 'propertyNames', 'unevaluatedProperties')]: inner() }),
+      () => ({ [pick('min', 'max') + pick('Length', 'Items', 'Properties')]: pick(0, 1, 2) }),
+      () => ({ [pick('minimum', 'maximum', 'exclusiveMinimum', 'exclusiveMaximum')]: pick(-1.5, 0, 1, 10) }),
+      () => pick({ pattern: '^a' }, { patternProperties: { '^b': inner() } }),
+    )()
+  return { ...keyword(), ...keyword(), ...keyword() }
+}
+
+test('a random mix of keywords is either refused or enforced', async () => {
+  const random = seeded(7)
+  let checked = 0
+  for (let round = 0; round < 150; round++) {
+    const schema = randomSchema(random, round % 2)
+    const matcher = await matcherOf(schema).catch((error) => {
+      if (error.param !== 'field') throw error
+    })
+    for (let sample = 0; matcher && sample < 8; sample++) {
+      const text = await walk(matcher, random)
+      if (text === undefined) continue
+      expect(ajv.validate(schema, JSON.parse(text)), `${text} under ${JSON.stringify(schema)}`).toBe(true)
+      checked++
+    }
+  }
+  expect(checked).toBeGreaterThan(500)
 })
 
 const quoted = (length) => `"${'é'.repeat(length)}"`
@@ -64,6 +101,7 @@ test.each([
   [SCHEMAS.anyObject, ['{}', '{"名": [1e-7, {"b": "\\u00e9\\n😀"}], "c":null}'], ['[]', '{"a":1e999}']],
   [SCHEMAS.optional, ['{}', '{"10":1}', '{"a": true, "b\\"/": null}'], ['{,"a":true}']],
   [SCHEMAS.long, [19, 35, 51, 52, 69, 70].map(quoted), [18, 71].map(quoted)],
+  [{ pattern: '^.{2,50}$' }, [2, 33, 50].map(quoted), [1, 51].map(quoted)],
   [SCHEMAS.many, [37, 38, 74, 75].map(zeros), [36, 76].map(zeros)],
   [SCHEMAS.signed, ['-12.5', '-3', '0', '0.003', '0.0'], ['-12.51', '0.0031', '1', '0.']],
   [SCHEMAS.shortEmail, ['"first.last+tag@mail.example-company.co.uk"'], ['"a@b"']],

@@ -10,6 +10,8 @@ const QUOTE = literal('"')
 const EVERY_CHARACTER: Ranges = [[0, 0x10ffff]]
 /** XGrammar scans the vocabulary once for each place in a string, so long strings reuse the places of one block. */
 const BLOCK = 16
+/** A place that allows a space allows most tokens, and is slow to compile. Later ones leave that work to each mask. */
+const WIDE_PLACES = 32
 
 function patternsOf(document: SchemaDocument, parts: Part[]): { part: Part; source: string }[] {
   const text = (part: Part, keyword: string): string => {
@@ -87,6 +89,7 @@ function matchedText(document: SchemaDocument, states: State[], min: number, max
   const root = rules.reserve()
   let level = new Map([[0, root]])
   let pairs = 0
+  let widePlaces = 0
   let hasFinal = false
   for (let count = 0; level.size > 0; count++) {
     const isCounting = max !== Infinity || count < min
@@ -101,7 +104,9 @@ function matchedText(document: SchemaDocument, states: State[], min: number, max
       for (const [target, ranges] of isLast ? [] : edges) {
         if (!next.has(target)) next.set(target, rules.reserve())
         document.spend('schemaSteps', ranges.length)
-        body.push(...characterThen(rules, ranges, [next.get(target)!]))
+        const isDeferred = ranges.some(([low, high]) => low <= 0x20 && high >= 0x20) && ++widePlaces > WIDE_PLACES
+        if (isDeferred) body.push([rules.either(...characterThen(rules, ranges, [])), next.get(target)!])
+        else body.push(...characterThen(rules, ranges, [next.get(target)!]))
       }
       rules.define(rule, body)
     }
