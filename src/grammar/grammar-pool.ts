@@ -37,11 +37,11 @@ export class GrammarPool implements Grammars {
   constructor(private readonly options: GrammarPoolOptions) {}
 
   claim(user: GrammarUser): void {
-    const { key, endings } = user.order
+    const { key, spec, endings } = user.order
     const table = this.options.codec.tokenTable()
-    if (table === undefined) return user.onFault(unenforceable("this tokenizer's tokens have no fixed bytes"))
+    if (table === undefined) return user.onFault(unenforceable(spec, "this tokenizer's tokens have no fixed bytes"))
     if (!endings.eosIds.some((id) => id < table.offsets.length - 1)) {
-      return user.onFault(unenforceable('this model has no end-of-sequence token'))
+      return user.onFault(unenforceable(spec, 'this model has no end-of-sequence token'))
     }
     this.#waiting.set(key, (this.#waiting.get(key) ?? new Set()).add(user))
     this.#dispatch()

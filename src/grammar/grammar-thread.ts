@@ -4,12 +4,14 @@ import type { Endings } from '../core/grammar-spec.js'
 import { MaskExchange } from '../core/mask-exchange.js'
 import { ChoiceMatcher } from './choice-matcher.js'
 import { compileSpec } from './compile-spec.js'
+import { type Preamble, Preambles } from './preamble.js'
 import { Activity, type GrammarCommand, type GrammarNotice, type GrammarSetup } from './protocol.js'
 import { Vocabulary } from './vocabulary.js'
 import { type CompiledGrammar, loadXgrammar } from './xgrammar.js'
 
 interface OpenRequest {
   grammar: CompiledGrammar
+  preamble: Preamble | undefined
   endings: Endings
   /** A choice gets its matcher when it starts. */
   choices: Map<MaskExchange, ChoiceMatcher | undefined>
@@ -35,6 +37,7 @@ const info = await xgrammar.TokenizerInfo.createTokenizerInfo(spellings, 'raw', 
 spellings.length = 0
 const compiler = await xgrammar.GrammarCompiler.createGrammarCompiler(info, false)
 const grammars = new Map<string, CompiledGrammar>()
+const preambles = new Preambles(vocabulary)
 const requests = new Map<number, OpenRequest>()
 
 function close(id: number): void {
@@ -48,7 +51,8 @@ async function obey(command: GrammarCommand): Promise<void> {
     const { id, key, endings, memory } = command
     const choices: OpenRequest['choices'] = new Map()
     for (let choice = 0; choice < command.choices; choice++) choices.set(new MaskExchange(memory, choice), undefined)
-    requests.set(id, { grammar: grammars.get(key)!, endings, choices })
+    const preamble = command.preamble && preambles.of(command.preamble)
+    requests.set(id, { grammar: grammars.get(key)!, preamble, endings, choices })
   } else if (command.type === 'evict') {
     grammars.get(command.key)?.dispose()
     grammars.delete(command.key)
@@ -65,7 +69,7 @@ async function obey(command: GrammarCommand): Promise<void> {
   }
 }
 
-async function serve(id: number, { grammar, endings, choices }: OpenRequest): Promise<void> {
+async function serve(id: number, { grammar, preamble, endings, choices }: OpenRequest): Promise<void> {
   for (let [exchange, matcher] of choices) {
     if (exchange.isClosed) {
       matcher?.dispose()
@@ -73,7 +77,12 @@ async function serve(id: number, { grammar, endings, choices }: OpenRequest): Pr
     } else if (exchange.isOwed) {
       Atomics.add(setup.activity, Activity.masks, 1)
       Atomics.store(setup.activity, Activity.request, id)
-      matcher ??= new ChoiceMatcher(await xgrammar.GrammarMatcher.createGrammarMatcher(grammar), vocabulary, endings)
+      matcher ??= new ChoiceMatcher(
+        await xgrammar.GrammarMatcher.createGrammarMatcher(grammar),
+        vocabulary,
+        endings,
+        preamble?.start,
+      )
       choices.set(exchange, matcher)
       const isAnswered = await matcher.answer(exchange)
       Atomics.store(setup.activity, Activity.request, 0)

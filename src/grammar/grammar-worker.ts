@@ -1,7 +1,7 @@
 import { Worker } from 'node:worker_threads'
 import { Doorbell, sharedWords } from '../core/doorbell.js'
 import { type Fault, messageOf } from '../core/errors.js'
-import type { GrammarOrder } from '../core/grammar-spec.js'
+import type { GrammarOrder, GrammarSpec } from '../core/grammar-spec.js'
 import { createMaskMemory, type MaskMemory } from '../core/mask-exchange.js'
 import { Activity, type GrammarCommand, type GrammarNotice, type GrammarSetup } from './protocol.js'
 
@@ -23,10 +23,10 @@ const CACHED_GRAMMARS = 16
 /** A thread that is found at the same mask twice, this far apart, is ended. */
 const WATCH_MS = 5000
 
-export const unenforceable = (reason: string): Fault => ({
+export const unenforceable = ({ param = 'response_format' }: GrammarSpec, reason: string): Fault => ({
   code: 'invalid_request',
-  message: `response_format cannot be enforced: ${reason}`,
-  param: 'response_format',
+  message: `${param} cannot be enforced: ${reason}`,
+  param,
 })
 
 /** The I/O thread's hold on one grammar thread, and its record of what that thread has. */
@@ -41,6 +41,7 @@ export class GrammarWorker {
   readonly #users = new Map<number, GrammarUser>()
   readonly #activity = sharedWords(2)
   readonly #watch = setInterval(() => this.#checkProgress(), WATCH_MS).unref()
+  #lastCompiled: GrammarSpec | undefined
   #masksSeen = 0
   #lastId = 0
   #deadline: NodeJS.Timeout | undefined
@@ -75,19 +76,20 @@ export class GrammarWorker {
       this.#post({ type: 'evict', key: old })
     }
     this.compiling = key
+    this.#lastCompiled = spec
     this.#post({ type: 'compile', key, spec })
     const reason = `compiling it took more than ${deadlineMs / 1000} s`
-    this.#deadline = setTimeout(() => this.end('a compile overran', unenforceable(reason)), deadlineMs)
+    this.#deadline = setTimeout(() => this.end('a compile overran', unenforceable(spec, reason)), deadlineMs)
   }
 
   open(user: GrammarUser): void {
-    const { key, choices, endings } = user.order
+    const { key, spec, choices, endings } = user.order
     const id = ++this.#lastId
     const memory = createMaskMemory(choices, this.setup.vocabulary.table.offsets.length - 1, this.#bell.memory)
     this.#keys.delete(key)
     this.#keys.add(key)
     this.#users.set(id, user)
-    this.#post({ type: 'open', id, key, choices, endings, memory })
+    this.#post({ type: 'open', id, key, choices, preamble: spec.preamble, endings, memory })
     user.onReady(memory)
   }
 
@@ -125,14 +127,16 @@ export class GrammarWorker {
     const culprit = this.#users.get(id)
     this.#users.delete(id)
     this.end(cause)
-    culprit?.onFault(unenforceable(cause))
+    culprit?.onFault(unenforceable(culprit.order.spec, cause))
   }
 
   #take(notice: GrammarNotice): void {
     if (this.#ended) return
-    if (notice.type === 'refused') return this.end('a compile failed', unenforceable(notice.reason))
+    if (notice.type === 'refused')
+      return this.end('a compile failed', unenforceable(this.#lastCompiled!, notice.reason))
     if (notice.type === 'stuck') {
-      return this.#users.get(notice.id)?.onFault(unenforceable('no token of this model can continue the text'))
+      const user = this.#users.get(notice.id)
+      return user?.onFault(unenforceable(user.order.spec, 'no token of this model can continue the text'))
     }
     clearTimeout(this.#deadline)
     this.#keys.add(this.compiling!)

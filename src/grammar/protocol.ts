@@ -15,7 +15,15 @@ export interface GrammarSetup {
 export type GrammarCommand =
   | { type: 'compile'; key: string; spec: GrammarSpec }
   | { type: 'evict'; key: string }
-  | { type: 'open'; id: number; key: string; choices: number; endings: Endings; memory: MaskMemory }
+  | {
+      type: 'open'
+      id: number
+      key: string
+      choices: number
+      preamble: GrammarSpec['preamble']
+      endings: Endings
+      memory: MaskMemory
+    }
   | { type: 'close'; id: number }
 
 export type GrammarNotice =

@@ -38,9 +38,13 @@ function afterByte(state: number, byte: number): number {
 export class Vocabulary {
   /** Empty for an id that is not text. */
   readonly tokens: Uint8Array[]
+  /** What a parser reads of each id, markers included. */
+  readonly table: TokenTable
   readonly #masks: Uint32Array[] = []
 
-  constructor({ table: { bytes, offsets, special }, controlIds }: VocabularySource) {
+  constructor({ table, controlIds }: VocabularySource) {
+    const { bytes, offsets, special } = table
+    this.table = table
     const control = new Set(controlIds)
     this.tokens = Array.from({ length: offsets.length - 1 }, (_, id) =>
       bytes.subarray(offsets[id], special[id] || control.has(id) ? offsets[id] : offsets[id + 1]),

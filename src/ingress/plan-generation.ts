@@ -20,7 +20,7 @@ function refuseWhatIsLacking(generation: Generation, { model }: IngressJob): voi
   const asked: Record<Feature, [isAsked: boolean, param: string, what: string]> = {
     logprobs: [logprobs !== undefined, 'logprobs', 'give logprobs'],
     promptLogprobs: [promptLogprobsOf(generation) !== undefined, scoring, 'score given tokens'],
-    grammar: [grammar !== undefined, 'response_format', 'hold its output to a format'],
+    grammar: [grammar !== undefined, grammar?.param ?? 'response_format', 'hold its output to a format'],
   }
   for (const feature of model.lacks) {
     const [isAsked, param, what] = asked[feature]

@@ -43,19 +43,38 @@ const BUDGETS = {
   patternStates: 'states for its patterns and formats',
 } as const
 
+/** A 400 that one keyword is to blame for. */
+export class KeywordError extends TokenductError {
+  constructor(
+    { code, message }: Pick<TokenductError, 'code' | 'message'>,
+    param: string,
+    readonly part: Part,
+    readonly keyword: string,
+  ) {
+    super(code, message, { param })
+  }
+}
+
+/** The steps spent so far, by all the schemas of a request that share one limit. */
+export interface Work {
+  schemaSteps: number
+}
+
 /** One schema on its way to a grammar: its rules so far, what it has cost, and the field to blame. */
 export class SchemaDocument {
   readonly rules = new Rules((size) => this.spend('grammarSize', size))
-  readonly #spent = { schemaSteps: 0, grammarSize: 0, patternStates: 0 }
+  readonly #spent = { grammarSize: 0, patternStates: 0 }
 
   constructor(
     readonly root: Part,
     private readonly param: string,
+    private readonly work: Work = { schemaSteps: 0 },
   ) {}
 
   spend(budget: keyof typeof BUDGETS, amount: number): void {
-    this.#spent[budget] += amount
-    if (this.#spent[budget] <= LIMITS[budget]) return
+    if (budget === 'schemaSteps') this.work.schemaSteps += amount
+    else this.#spent[budget] += amount
+    if ((budget === 'schemaSteps' ? this.work.schemaSteps : this.#spent[budget]) <= LIMITS[budget]) return
     throw this.fault(`the schema needs more than the limit of ${LIMITS[budget]} ${BUDGETS[budget]}`)
   }
 
@@ -64,12 +83,13 @@ export class SchemaDocument {
   }
 
   invalid(part: Part, keyword: string, problem: string): TokenductError {
-    return this.fault(`"${keyword}" at ${part.path.slice(0, 500)} ${problem}`)
+    const fault = this.fault(`"${keyword}" at ${part.path.slice(0, 500)} ${problem}`)
+    return new KeywordError(fault, this.param, part, keyword)
   }
 
   unsupported(part: Part, keyword: string, detail = ''): TokenductError {
     const { message } = this.invalid(part, keyword, `cannot be enforced ${detail}`.trim())
-    return new TokenductError('unsupported_parameter', message, { param: this.param })
+    return new KeywordError({ code: 'unsupported_parameter', message }, this.param, part, keyword)
   }
 
   list(part: Part, keyword: string): ExactJson[] {

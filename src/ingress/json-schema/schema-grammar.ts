@@ -5,7 +5,7 @@ import { LIMITS } from '../../core/limits.js'
 import { arrayRule, type ValueRule } from './arrays.js'
 import { casesOf, isTrivial, type JsonType, typesOf } from './cases.js'
 import { listedValues, passing } from './constants.js'
-import { get, having, jsonOf, type Part, SchemaDocument } from './document.js'
+import { get, having, jsonOf, type Part, SchemaDocument, type Work } from './document.js'
 import { numberRule } from './numbers.js'
 import { objectRule } from './objects.js'
 import { checkOneOf } from './one-of.js'
@@ -52,8 +52,8 @@ function checkIds(document: SchemaDocument, parts: Part[]): void {
 }
 
 /** A grammar whose every text is valid under `schema`. Throws a 400 that blames the field `param` if there is none. */
-export function schemaGrammar(schema: ExactJson, param: string): GrammarSpec & { ebnf: string } {
-  const document = new SchemaDocument({ schema, path: '#' }, param)
+export function schemaGrammar(schema: ExactJson, param: string, work?: Work): GrammarSpec & { ebnf: string } {
+  const document = new SchemaDocument({ schema, path: '#' }, param, work)
   const { rules } = document
   const text = jsonOf(schema)
   const bytes = Buffer.byteLength(text)
