@@ -34,6 +34,25 @@ export const unknownModel = (name: string, served: ModelHandle): Fault => ({
   param: 'model',
 })
 
+/** A response that a job names, as JSON. */
+export interface StoredResponse {
+  id: string
+  /** The list of its request's own input items, with references resolved and without the instructions. */
+  input: Uint8Array
+  response: Uint8Array
+}
+
+/** What the store needs of a new response. */
+export interface ResponseRecord {
+  id: string
+  previousId: string | undefined
+  input: Uint8Array
+  /** The Response as queued or in progress. */
+  initial: Uint8Array
+  store: boolean
+  background: boolean
+}
+
 /** All that a worker knows of a request: it keeps nothing between jobs but its caches. */
 export interface IngressJob {
   route: Route
@@ -43,6 +62,8 @@ export interface IngressJob {
   wire: WireSpec
   model: ModelHandle
   cacheSalt: string
+  /** The answer to `needs-responses`: those that were found, and their ancestors. */
+  stored?: StoredResponse[] | undefined
 }
 
 /** What the head of the response depends on. */
@@ -59,6 +80,8 @@ export type IngressResult =
       reply: Packed<ReplySpec>
       grammar: GrammarOrder | undefined
       heldBytes: number
+      record?: ResponseRecord | undefined
     }
+  | { type: 'needs-responses'; ids: string[]; body: Uint8Array }
   | { type: 'answer'; head: ReplyHead; bytes: Uint8Array }
   | { type: 'fault'; fault: Fault }

@@ -142,6 +142,9 @@ export class LiveRequest {
     if (this.#closed) return this.home.release(this)
     if (this.lifecycle.ended) return
     if (result.type === 'fault') return this.fail(result.fault)
+    if (result.type === 'needs-responses') {
+      return this.fail({ code: 'previous_response_not_found', message: `${result.ids[0]} is not stored` })
+    }
     if (!this.#hold(result.type === 'answer' ? result.bytes.length : result.heldBytes)) return
     if (result.type === 'answer' || result.grammar === undefined) return this.#begin(result)
     // The reply has no head yet, so a grammar that does not compile is still an HTTP status.
@@ -153,7 +156,7 @@ export class LiveRequest {
     this.home.stages.grammars.claim(this.#grammarUser)
   }
 
-  #begin(result: Exclude<IngressResult, { type: 'fault' }>, masks?: MaskMemory): void {
+  #begin(result: Extract<IngressResult, { type: 'generate' | 'answer' }>, masks?: MaskMemory): void {
     if (this.lifecycle.ended) return
     if (masks !== undefined && !this.#hold(this.heldBytes + masks.words.byteLength)) return
     this.intent.sink.accept(result.head)
