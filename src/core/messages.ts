@@ -40,7 +40,11 @@ export interface TextRules {
 }
 
 /** How a reply is framed for its connection. */
-export type WireSpec = { kind: 'http' } | { kind: 'websocket'; id: string; isBinary: boolean }
+export type WireSpec =
+  | { kind: 'http' }
+  | { kind: 'websocket'; id: string; isBinary: boolean }
+  /** Each event is one bare JSON text frame, and nothing marks the end. */
+  | { kind: 'event-socket' }
 
 /** A validated request, as its shard needs it. */
 export interface ReplySpec {
@@ -75,6 +79,8 @@ export interface ReplySpec {
   parsing: ParsingSpec | undefined
   /** Where chat puts reasoning. */
   reasoningField: ReasoningField
+  /** A reply of blocks also goes whole to the I/O thread, in the report's `records`. */
+  isRecorded?: boolean | undefined
   /** The `stop_reason` of each stop id that the request named. */
   stopReasons: [id: number, reason: string | number][]
 }
@@ -96,6 +102,8 @@ export interface ShardReport {
   batches: ArrayBuffer[]
   /** Choices that met a stop string while their request goes on. */
   endedChoices: { key: RequestKey; choice: number }[]
+  /** The JSON of each recorded reply whose last bytes are in `batches`. */
+  records: { seat: Seat; bytes: Uint8Array }[]
 }
 
 /** What a stage has to say while it starts. */

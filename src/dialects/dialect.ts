@@ -9,9 +9,24 @@ export interface PlacedToken {
   score: TokenScore | null
 }
 
+export interface Call {
+  kind: 'call'
+  /** Its place among the choice's calls. */
+  index: number
+  id: string
+  name: string
+  isCustom: boolean
+  /** Set once its arguments have ended. */
+  isWhole: boolean
+}
+
+/** What a text is, when it is not content. The pieces of one call share one object. */
+export type Channel = { kind: 'reasoning' } | Call
+
 /** A stretch of one choice's output. Each list is there only when the request asked for it. */
 export interface Piece {
   text: string
+  channel?: Channel | undefined
   ids?: number[] | undefined
   logprobs?: PlacedToken[] | undefined
   promptIds?: number[] | undefined
@@ -24,6 +39,12 @@ export interface Ending {
   finishReason: 'stop' | 'length' | 'tool_calls'
   /** The stop string or stop id that the request named and that matched. */
   stopReason: string | number | null
+}
+
+/** All of a choice. Its `text` is the content alone. */
+export interface WholeChoice extends Piece, Ending {
+  reasoning?: string | undefined
+  calls?: { call: Call; text: string }[] | undefined
 }
 
 export interface Usage {
@@ -44,6 +65,8 @@ export interface Dialect {
   /** The event that must come before a choice's text, if any. `piece` holds at most prompt ids. */
   opening(choice: number, piece: Piece): object | undefined
   event(choice: number, piece: Piece, ending?: Ending): object
+  /** The event that must come before a call's arguments. */
+  callOpening?(choice: number, call: Call): object
   usageEvent(usage: Usage): object
-  whole(choices: readonly (Piece & Ending)[], usage: Usage): object
+  whole(choices: readonly WholeChoice[], usage: Usage): object
 }

@@ -2,6 +2,7 @@ import { type Options, Packr } from 'msgpackr'
 import { type Fault, statusOf } from '../core/errors.js'
 import type { WireSpec } from '../core/messages.js'
 import { frameOf } from '../core/websocket-frames.js'
+import type { TypedEvent } from './block-dialect.js'
 import { errorBody } from './openai/error.js'
 
 /** How the fast lane is to write an event. native/egress/event_template.h has the same numbers. */
@@ -16,8 +17,8 @@ export interface Wire {
   done(data?: object): Uint8Array
   /** Ends a stream that has begun. */
   error(fault: Fault): Uint8Array
-  /** An event's bytes before and after the last string in it that equals `mark`, without any frame header. */
-  cutAround(data: object, mark: string): [before: Uint8Array, after: Uint8Array]
+  /** An event without any frame header. */
+  payload(data: object): Buffer
 }
 
 type Encode = (value: unknown) => Buffer
@@ -27,7 +28,10 @@ const json: Encode = (value) => Buffer.from(JSON.stringify(value))
 const packr = new Packr({ useRecords: false, variableMapSize: true, skipValues: [undefined] } as Options)
 const messagePack: Encode = (value) => packr.pack(value)
 
-function cut(whole: Buffer, part: Buffer): [Uint8Array, Uint8Array] {
+/** An event's payload before and after the last string in it that equals `mark`. */
+export function cutAround(wire: Wire, data: object, mark: string): [before: Uint8Array, after: Uint8Array] {
+  const whole = wire.payload(data)
+  const part = wire.framing === Framing.messagePackFrame ? messagePack(mark) : json(mark)
   const at = whole.lastIndexOf(part)
   return [whole.subarray(0, at), whole.subarray(at + part.length)]
 }
@@ -40,7 +44,29 @@ export const httpWire: Wire = {
   event: (data) => Buffer.from(serverSentEvent(data)),
   done: (data) => (data === undefined ? Buffer.from(DONE) : json(data)),
   error: (fault) => Buffer.from(serverSentEvent(errorBody(fault)) + DONE),
-  cutAround: (data, mark) => cut(Buffer.from(serverSentEvent(data)), json(mark)),
+  payload: (data) => Buffer.from(serverSentEvent(data)),
+}
+
+const NO_BYTES = new Uint8Array(0)
+const namedEvent = (data: object): Buffer =>
+  Buffer.from(`event: ${(data as TypedEvent).type}\n${serverSentEvent(data)}`)
+
+const typedHttpWire: Wire = {
+  framing: Framing.json,
+  event: namedEvent,
+  done: (data) => (data === undefined ? NO_BYTES : json(data)),
+  error: (fault) => namedEvent({ type: 'error', ...errorBody(fault) }),
+  payload: namedEvent,
+}
+
+const textFrame = (data: object): Uint8Array => frameOf(json(data), false)
+
+export const eventSocketWire: Wire = {
+  framing: Framing.jsonFrame,
+  event: textFrame,
+  done: (data) => (data === undefined ? NO_BYTES : textFrame(data)),
+  error: (fault) => textFrame({ type: 'error', status: statusOf(fault), ...errorBody(fault) }),
+  payload: json,
 }
 
 /** `id` is null for an error that belongs to no request. */
@@ -52,12 +78,17 @@ export function webSocketWire(id: string | null, isBinary: boolean): Wire {
     event: (data) => frame({ type: 'chunk', id, data }),
     done: (data) => frame({ type: 'done', id, data }),
     error: (fault) => frame({ type: 'error', id, status: statusOf(fault), ...errorBody(fault) }),
-    cutAround: (data, mark) => cut(encode({ type: 'chunk', id, data }), encode(mark)),
+    payload: (data) => encode({ type: 'chunk', id, data }),
   }
 }
 
-export const createWire = (spec: WireSpec): Wire =>
-  spec.kind === 'http' ? httpWire : webSocketWire(spec.id, spec.isBinary)
+export function createWire(spec: WireSpec): Wire {
+  if (spec.kind === 'http') return httpWire
+  return spec.kind === 'event-socket' ? eventSocketWire : webSocketWire(spec.id, spec.isBinary)
+}
+
+/** The wire for a reply whose events have a `type`. */
+export const createTypedWire = (spec: WireSpec): Wire => (spec.kind === 'http' ? typedHttpWire : createWire(spec))
 
 /**
  * Makes a map fit for either encoding, with its keys in order. A plain object will not do for keys that a vocabulary

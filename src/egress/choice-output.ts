@@ -3,14 +3,16 @@ import { End, Note } from '../core/step-frame.js'
 import { readScore, type TokenScore } from '../core/token-score.js'
 import type { Piece } from '../dialects/dialect.js'
 import { ChoiceText, type StopRules } from '../tokenizer/choice-text.js'
-import { createTokenDecoder, type Vocabulary } from '../tokenizer/token-decoder.js'
+import type { Vocabulary } from '../tokenizer/token-decoder.js'
+import { createCachedDecoder } from './cached-decoder.js'
+import type { Choice } from './choice.js'
 import { ChoiceScores } from './choice-scores.js'
 import type { Reply } from './reply.js'
 import { promptOffsets } from './text-offsets.js'
 
-/** Turns one choice's ids and notes into the pieces of its reply. */
-export class ChoiceOutput {
-  readonly text: ChoiceText
+/** A choice whose text is all content. */
+export class ChoiceOutput implements Choice {
+  readonly #text: ChoiceText
   readonly #spec: ReplySpec
   readonly #prompt: ReplySpec['prompts'][number]
   readonly #scores: ChoiceScores | undefined
@@ -20,8 +22,8 @@ export class ChoiceOutput {
   #promptScores: (TokenScore | null)[] | undefined = [null]
 
   constructor(
-    reply: Reply,
-    index: number,
+    private readonly reply: Reply,
+    private readonly index: number,
     private readonly vocabulary: Vocabulary,
     rules: StopRules,
   ) {
@@ -29,22 +31,39 @@ export class ChoiceOutput {
     const prompt = reply.promptOf(index)
     this.#spec = spec
     this.#prompt = prompt
-    this.text = new ChoiceText(createTokenDecoder(vocabulary, prompt.ids, spec.rules.skipSpecialTokens), rules)
+    this.#text = new ChoiceText(createCachedDecoder(vocabulary, prompt.ids, spec.rules.skipSpecialTokens), rules)
     this.#scores = spec.logprobs === undefined ? undefined : new ChoiceScores(vocabulary, prompt.echo ?? '')
     this.#showsPromptScores = spec.promptLogprobs !== undefined && reply.showsPromptWith(index)
     this.#echoesLogprobs = spec.echo && spec.logprobs !== undefined && reply.echoesLogprobs
   }
 
+  get ended(): boolean {
+    return this.#text.ended
+  }
+
   note(kind: Note, words: Uint32Array): void {
-    if (this.text.ended) return
+    if (this.ended) return
     if (kind === Note.logprob) this.#scores?.note(readScore(words))
     else if (kind === Note.promptLogprob && (this.#showsPromptScores || this.#echoesLogprobs)) {
       this.#promptScores?.push(readScore(words))
     }
   }
 
+  advance(ids: Uint32Array, end: End): void {
+    const { reply, index } = this
+    const prompt = this.#takePrompt()
+    if (prompt !== undefined) reply.add(index, prompt)
+    const piece = this.#read(ids, end)
+    if (!this.ended) return reply.add(index, piece)
+    reply.finish(index, piece, { tokens: this.#text.tokens, stopString: this.#text.stop, end, lastId: ids.at(-1) })
+  }
+
+  interrupt(): void {
+    this.reply.add(this.index, this.#read(new Uint32Array(0), End.length))
+  }
+
   /** What comes ahead of the output, the first time it is asked for. All of the prompt's notes must have come. */
-  takePrompt(): Piece | undefined {
+  #takePrompt(): Piece | undefined {
     const scores = this.#promptScores
     if (scores === undefined) return undefined
     this.#promptScores = undefined
@@ -58,9 +77,8 @@ export class ChoiceOutput {
     }
   }
 
-  /** Takes a row's ids, as far as a stop. */
-  advance(ids: Uint32Array, end: End): Piece {
-    const choice = this.text
+  #read(ids: Uint32Array, end: End): Piece {
+    const choice = this.#text
     let text = ''
     let taken = 0
     while (taken < ids.length && !choice.ended) {

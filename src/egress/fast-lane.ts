@@ -4,11 +4,12 @@ import type { ReplySpec } from '../core/messages.js'
 import { OutputStatus } from '../core/output-batch.js'
 import type { RequestKey } from '../core/request-key.js'
 import { End, type FrameMemory, readNotes, type VisitNote } from '../core/step-frame.js'
+import { hasBlocks } from '../dialects/create-dialect.js'
 import type { Framing } from '../dialects/wire.js'
 import type { TokenTable } from '../tokenizer/codec.js'
 import { unfinishedBytesOf } from '../tokenizer/token-decoder.js'
+import { ChoicesReply } from './choices-reply.js'
 import type { Lane, OnChoiceStopped } from './lane.js'
-import { Reply } from './reply.js'
 
 /** Text that the native lane leaves for the dialect to frame. `stop` is an index into the stops, or -1. */
 type Handoff = [key: RequestKey, choice: number, text: string, tokens: number, stop: number, end: End, lastId: number]
@@ -45,7 +46,7 @@ const NO_BYTES = new Uint8Array(0)
 
 /** Plain text in one native call a step. JavaScript runs only when a request opens, has a note or ends a choice. */
 export class FastLane implements Lane {
-  readonly #replies = new Map<RequestKey, Reply>()
+  readonly #replies = new Map<RequestKey, ChoicesReply>()
 
   private constructor(
     private readonly native: NativeLane,
@@ -62,6 +63,7 @@ export class FastLane implements Lane {
   }
 
   static serves(spec: ReplySpec): boolean {
+    if (spec.parsing !== undefined || hasBlocks(spec)) return false
     return !spec.returnTokenIds && !spec.echo && spec.logprobs === undefined && spec.promptLogprobs === undefined
   }
 
@@ -71,7 +73,11 @@ export class FastLane implements Lane {
 
   open(spec: ReplySpec): void {
     const { key, seat, stream, rules } = spec
-    const reply = new Reply(spec, { table: this.table }, (bytes, status) => this.native.write(key, bytes, status))
+    const reply = new ChoicesReply(
+      spec,
+      { table: this.table },
+      { write: (bytes, status) => this.native.write(key, bytes, status) },
+    )
     const choices: Uint8Array[] = []
     for (let choice = 0; choice < reply.choiceCount; choice++) {
       choices.push(

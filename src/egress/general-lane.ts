@@ -1,25 +1,30 @@
-import type { ReplySpec } from '../core/messages.js'
-import { type OutputRow, OutputStatus, writeBatch } from '../core/output-batch.js'
+import type { ReplySpec, ShardReport } from '../core/messages.js'
+import { writeBatch } from '../core/output-batch.js'
 import type { RequestKey } from '../core/request-key.js'
 import { End, type FrameMemory, readFrame, readNotes, type VisitNote, type VisitRow } from '../core/step-frame.js'
+import { hasBlocks } from '../dialects/create-dialect.js'
 import { StopAutomaton } from '../tokenizer/stop-automaton.js'
 import type { Vocabulary } from '../tokenizer/token-decoder.js'
+import { BlockReply } from './block-reply.js'
+import type { Choice } from './choice.js'
 import { ChoiceOutput } from './choice-output.js'
+import { ChoicesReply } from './choices-reply.js'
 import type { Lane, OnChoiceStopped } from './lane.js'
-import { Reply } from './reply.js'
+import type { Reply } from './reply.js'
+import { RowWriter } from './row-writer.js'
 
 interface OpenRequest {
   reply: Reply
-  choices: ChoiceOutput[]
-  opened: boolean
+  choices: Choice[]
+  row: RowWriter
 }
-
-const NO_IDS = new Uint32Array(0)
 
 /** The lane in TypeScript, which serves every request that the fast lane cannot. */
 export class GeneralLane implements Lane {
   readonly #requests = new Map<RequestKey, OpenRequest>()
-  readonly #output = new Map<OpenRequest, OutputRow>()
+  /** The rows that have output for the next batch. */
+  readonly #written: RowWriter[] = []
+  readonly #records: ShardReport['records'] = []
 
   constructor(
     private readonly vocabulary: Vocabulary,
@@ -31,15 +36,19 @@ export class GeneralLane implements Lane {
   }
 
   open(spec: ReplySpec): void {
+    const { vocabulary } = this
+    const { seat } = spec
     const { stops, includeStop, minTokens } = spec.rules
     const rules = { automaton: stops.length > 0 ? new StopAutomaton(stops) : undefined, includeStop, minTokens }
-    const reply: Reply = new Reply(spec, this.vocabulary, (bytes, status) => this.#write(request, bytes, status))
+    const row = new RowWriter(seat, this.#written, () => reply.opening())
+    const reply: Reply = hasBlocks(spec)
+      ? new BlockReply(spec, vocabulary, row, (bytes) => void this.#records.push({ seat, bytes }))
+      : new ChoicesReply(spec, vocabulary, row)
     const choices = Array.from(
       { length: reply.choiceCount },
-      (_, index) => new ChoiceOutput(reply, index, this.vocabulary, rules),
+      (_, index) => new ChoiceOutput(reply, index, vocabulary, rules),
     )
-    const request: OpenRequest = { reply, choices, opened: false }
-    this.#requests.set(spec.key, request)
+    this.#requests.set(spec.key, { reply, choices, row })
   }
 
   step(frames: FrameMemory, at: number): void {
@@ -51,9 +60,8 @@ export class GeneralLane implements Lane {
   interrupt(key: RequestKey): void {
     const request = this.#requests.get(key)
     if (request === undefined) return
-    for (const [index, choice] of request.choices.entries())
-      request.reply.add(index, choice.advance(NO_IDS, End.length))
-    this.#rowOf(request).status = OutputStatus.interrupted
+    for (const choice of request.choices) choice.interrupt()
+    request.row.interrupt()
     this.close(key)
   }
 
@@ -62,10 +70,12 @@ export class GeneralLane implements Lane {
   }
 
   takeBatch(): ArrayBuffer | undefined {
-    if (this.#output.size === 0) return undefined
-    const batch = writeBatch([...this.#output.values()])
-    this.#output.clear()
-    return batch
+    return this.#written.length === 0 ? undefined : writeBatch(this.#written.splice(0).map((row) => row.take()))
+  }
+
+  /** The records of the replies that have ended since the last call. */
+  takeRecords(): ShardReport['records'] {
+    return this.#records.splice(0)
   }
 
   readonly #note: VisitNote = (key, choice, kind, words) => {
@@ -77,29 +87,10 @@ export class GeneralLane implements Lane {
   readonly #advance: VisitRow = (key, index, ids, end) => {
     const { reply, choices } = this.#requests.get(key)!
     const choice = choices[index]!
-    const { text } = choice
     // The engine may have run past a stop string, and a row may only carry notes.
-    if (text.ended || (ids.length === 0 && end === End.none)) return
-    const prompt = choice.takePrompt()
-    if (prompt !== undefined) reply.add(index, prompt)
-    const piece = choice.advance(ids, end)
-    if (!text.ended) return reply.add(index, piece)
-    reply.finish(index, piece, { tokens: text.tokens, stopString: text.stop, end, lastId: ids.at(-1) })
+    if (choice.ended || (ids.length === 0 && end === End.none)) return
+    choice.advance(ids, end)
     if (reply.finished) this.close(key)
-    else if (end === End.none) this.onChoiceStopped(key, index)
-  }
-
-  #write(request: OpenRequest, bytes: Uint8Array, status: OutputStatus): void {
-    const row = this.#rowOf(request)
-    if (!request.opened) row.parts.push(request.reply.opening())
-    request.opened = true
-    row.parts.push(bytes)
-    row.status = status
-  }
-
-  #rowOf(request: OpenRequest): OutputRow {
-    const row = this.#output.get(request) ?? { seat: request.reply.spec.seat, parts: [], status: OutputStatus.more }
-    this.#output.set(request, row)
-    return row
+    else if (choice.ended && end === End.none) this.onChoiceStopped(key, index)
   }
 }

@@ -1,4 +1,4 @@
-import type { Piece } from '../dialects/dialect.js'
+import type { Piece, WholeChoice } from '../dialects/dialect.js'
 
 /** Text and ids shorter than this are not what makes an event too large. */
 const SHORT = 64
@@ -6,14 +6,24 @@ const SHORT = 64
 export const isEmpty = ({ text, ids, logprobs, promptIds, promptScores }: Piece): boolean =>
   text === '' && !ids?.length && !logprobs?.length && !promptIds?.length && !promptScores?.length
 
+/** `at`, or the place after it if a cut there would split a character. */
+export const boundaryAt = (text: string, at: number): number => ((text.codePointAt(at - 1) ?? 0) > 0xffff ? at + 1 : at)
+
 function extended<Item>(list: Item[] | undefined, more: Item[] | undefined): Item[] | undefined {
   if (list === undefined || more === undefined) return list ?? more?.slice()
   for (const item of more) list.push(item)
   return list
 }
 
-export function append(whole: Piece, piece: Piece): void {
-  whole.text += piece.text
+export function append(whole: Piece & Partial<WholeChoice>, piece: Piece): void {
+  const { text, channel } = piece
+  if (channel === undefined) whole.text += text
+  else if (channel.kind === 'reasoning') whole.reasoning = (whole.reasoning ?? '') + text
+  else {
+    whole.calls ??= []
+    whole.calls[channel.index] ??= { call: channel, text: '' }
+    whole.calls[channel.index]!.text += text
+  }
   whole.ids = extended(whole.ids, piece.ids)
   whole.logprobs = extended(whole.logprobs, piece.logprobs)
   whole.promptIds = extended(whole.promptIds, piece.promptIds)
@@ -25,15 +35,13 @@ export function divide(piece: Piece, count: number): Piece[] | undefined {
   const { text, ids, logprobs, promptIds, promptScores } = piece
   const scores = Math.max(logprobs?.length ?? 0, promptScores?.length ?? 0)
   if (scores < 2 && text.length + (ids?.length ?? 0) + (promptIds?.length ?? 0) < SHORT) return undefined
-  const textAt = (part: number): number => {
-    const at = Math.floor((text.length * part) / count)
-    return (text.codePointAt(at - 1) ?? 0) > 0xffff ? at + 1 : at
-  }
+  const textAt = (part: number): number => boundaryAt(text, Math.floor((text.length * part) / count))
   const parts = Array.from({ length: count }, (_, part): Piece => {
     const share = <Item>(list: Item[] | undefined): Item[] | undefined =>
       list?.slice(Math.floor((list.length * part) / count), Math.floor((list.length * (part + 1)) / count))
     return {
       text: text.slice(textAt(part), textAt(part + 1)),
+      channel: piece.channel,
       ids: share(ids),
       logprobs: share(logprobs),
       promptIds: share(promptIds),

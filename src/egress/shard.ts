@@ -66,7 +66,7 @@ export class Shard {
     const batches = this.#lanes.flatMap((lane) => lane.takeBatch() ?? [])
     if (batches.length === 0 && this.#endedChoices.length === 0) return
     this.parts.ring.markOutputSent()
-    this.parts.report({ batches, endedChoices: this.#endedChoices }, batches)
+    this.parts.report({ batches, endedChoices: this.#endedChoices, records: this.#general.takeRecords() }, batches)
     this.#endedChoices = []
   }
 }

@@ -1,8 +1,16 @@
-import type { Dialect, Ending, Piece, Usage } from '../dialect.js'
+import type { Call, Dialect, Ending, Piece, Usage, WholeChoice } from '../dialect.js'
 import { chatLogprobs } from './logprobs.js'
 import { OpenAiDialect, usageOf } from './replies.js'
 
 const CHUNK = 'chat.completion.chunk'
+
+const callOf = ({ id, name, isCustom }: Call, text: string): object =>
+  isCustom
+    ? { id, type: 'custom', custom: { name, input: text } }
+    : { id, type: 'function', function: { name, arguments: text } }
+
+const moreOfCall = ({ index, isCustom }: Call, text: string): object =>
+  isCustom ? { index, custom: { input: text } } : { index, function: { arguments: text } }
 
 export class ChatDialect extends OpenAiDialect implements Dialect {
   readonly promptPerChoice = false
@@ -16,19 +24,44 @@ export class ChatDialect extends OpenAiDialect implements Dialect {
   }
 
   event(choice: number, piece: Piece, ending?: Ending): object {
-    const delta = piece.text === '' ? {} : { content: piece.text }
-    const choices = [this.choiceOf(choice, { delta }, piece, ending)]
+    const choices = [this.choiceOf(choice, { delta: this.#deltaOf(piece) }, piece, ending)]
     return this.envelope(CHUNK, choices, this.usageOfChunk, this.promptFieldsOf(piece))
+  }
+
+  callOpening(choice: number, call: Call): object {
+    const delta = { tool_calls: [{ index: call.index, ...callOf(call, '') }] }
+    return this.envelope(CHUNK, [this.choiceOf(choice, { delta }, { text: '' })], this.usageOfChunk)
   }
 
   usageEvent(usage: Usage): object {
     return this.envelope(CHUNK, [], usageOf(usage))
   }
 
-  whole(results: readonly (Piece & Ending)[], usage: Usage): object {
+  whole(results: readonly WholeChoice[], usage: Usage): object {
     const choices = results.map((result, index) =>
-      this.choiceOf(index, { message: { role: 'assistant', content: result.text, refusal: null } }, result, result),
+      this.choiceOf(index, { message: this.#messageOf(result) }, result, result),
     )
     return this.envelope('chat.completion', choices, usageOf(usage), this.promptFieldsOf(results[0]!))
+  }
+
+  #deltaOf({ text, channel }: Piece): object {
+    if (text === '') return {}
+    if (channel === undefined) return { content: text }
+    return channel.kind === 'reasoning' ? this.#reasoningOf(text) : { tool_calls: [moreOfCall(channel, text)] }
+  }
+
+  #messageOf({ text, reasoning, calls }: WholeChoice): object {
+    return {
+      role: 'assistant',
+      content: calls && text === '' ? null : text,
+      refusal: null,
+      ...(reasoning && this.#reasoningOf(reasoning)),
+      tool_calls: calls?.map(({ call, text }) => callOf(call, text)),
+    }
+  }
+
+  #reasoningOf(text: string): object {
+    const field = this.spec.reasoningField
+    return field === 'both' ? { reasoning_content: text, reasoning: text } : { [field]: text }
   }
 }

@@ -6,11 +6,12 @@ import type { Ending, Piece, PlacedToken, Usage } from '../dialect.js'
 import type { TokenNames } from '../token-names.js'
 import { promptLogprobs } from './logprobs.js'
 
-export const usageOf = ({ promptTokens, cachedTokens, completionTokens }: Usage): object => ({
+export const usageOf = ({ promptTokens, cachedTokens, completionTokens, reasoningTokens }: Usage): object => ({
   prompt_tokens: promptTokens,
   completion_tokens: completionTokens,
   total_tokens: promptTokens + completionTokens,
   prompt_tokens_details: { cached_tokens: cachedTokens },
+  completion_tokens_details: reasoningTokens === undefined ? undefined : { reasoning_tokens: reasoningTokens },
 })
 
 export abstract class OpenAiDialect {
@@ -21,7 +22,7 @@ export abstract class OpenAiDialect {
   protected readonly usageOfChunk: null | undefined
 
   constructor(
-    private readonly spec: ReplySpec,
+    protected readonly spec: ReplySpec,
     private readonly names: TokenNames,
   ) {
     this.#label = labelOf(spec.key)

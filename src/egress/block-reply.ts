@@ -1,0 +1,137 @@
+import type { ReplySpec } from '../core/messages.js'
+import { OutputStatus } from '../core/output-batch.js'
+import type { Block, BlockDialect, BlockHead, TypedEvent } from '../dialects/block-dialect.js'
+import { createBlockDialect } from '../dialects/create-dialect.js'
+import type { Channel, Ending, Piece, PlacedToken, Usage } from '../dialects/dialect.js'
+import { createTypedWire, type Wire } from '../dialects/wire.js'
+import { tokenBytesOf, type Vocabulary } from '../tokenizer/token-decoder.js'
+import { canSplice, EventTemplate, MOST_SPLICED_UNITS, NUMBER_MARK, TEXT_MARK } from './event-template.js'
+import { boundaryAt } from './pieces.js'
+import { type Output, Reply } from './reply.js'
+
+/** What the logprobs of one delta may take, beside its text. */
+const MOST_LOGPROB_BYTES = 32_000
+/** The most that a logprob takes in JSON: its fields, and each byte both escaped and as a number. */
+const [BYTES_A_LOGPROB, BYTES_A_TOKEN_BYTE] = [100, 10]
+
+function headOf(channel: Channel | undefined): BlockHead {
+  if (channel?.kind !== 'call') return { kind: channel?.kind ?? 'content' }
+  return { kind: 'call', id: channel.id, name: channel.name, isCustom: channel.isCustom }
+}
+
+/** A reply of one choice, which is a list of blocks. */
+export class BlockReply extends Reply {
+  readonly #dialect: BlockDialect
+  readonly #wire: Wire
+  readonly #blocks: Block[] = []
+  #hasBegun = false
+  #open: Block | undefined
+  /** Of the open block. */
+  #channel: Channel | undefined
+  #template: EventTemplate | undefined
+  /** Logprobs that wait for text, as no delta is without it. */
+  readonly #waiting: PlacedToken[] = []
+  #ending: Ending | undefined
+
+  constructor(
+    spec: ReplySpec,
+    private readonly vocabulary: Vocabulary,
+    private readonly output: Required<Output>,
+    private readonly record: (bytes: Uint8Array) => void,
+  ) {
+    super(spec)
+    this.#dialect = createBlockDialect(spec, (id) => tokenBytesOf(vocabulary, id))
+    this.#wire = createTypedWire(spec.wire)
+  }
+
+  add(_choice: number, { text, channel, logprobs }: Piece): void {
+    if (!this.#hasBegun && this.spec.stream) this.#send(this.#dialect.opening())
+    this.#hasBegun = true
+    const isCall = channel?.kind === 'call'
+    if ((text !== '' || isCall) && (this.#open === undefined || channel !== this.#channel)) this.#openBlock(channel)
+    if (logprobs !== undefined) for (const token of logprobs) this.#waiting.push(token)
+    if (text !== '') this.#extend(this.#open!, text)
+    if (isCall && channel.isWhole) this.#closeBlock(true)
+  }
+
+  protected end(choice: number, piece: Piece, ending: Ending): void {
+    this.add(choice, piece)
+    this.#closeBlock(ending.finishReason !== 'length' && this.#open?.kind !== 'call')
+    this.#ending = ending
+  }
+
+  protected conclude(usage: Usage): void {
+    const { stream, isRecorded } = this.spec
+    const conclusion = { blocks: this.#blocks, ending: this.#ending!, usage }
+    if (stream) this.#send(this.#dialect.conclude(conclusion))
+    const whole = stream && !isRecorded ? undefined : this.#dialect.whole(conclusion)
+    // Not a Buffer, whose whole pool would be copied to the other thread and kept there.
+    if (isRecorded) this.record(new TextEncoder().encode(JSON.stringify(whole)))
+    this.output.write(this.#wire.done(stream ? undefined : whole), OutputStatus.done)
+  }
+
+  #openBlock(channel: Channel | undefined): void {
+    this.#closeBlock(this.#open?.kind !== 'call')
+    const logprobs = this.spec.logprobs === undefined ? undefined : []
+    this.#open = { ...headOf(channel), index: this.#blocks.length, text: '', isWhole: false, logprobs }
+    this.#blocks.push(this.#open)
+    this.#channel = channel
+    this.#template = undefined
+    if (this.spec.stream) this.#send(this.#dialect.openBlock(this.#open))
+  }
+
+  #closeBlock(isWhole: boolean): void {
+    const block = this.#open
+    if (block === undefined) return
+    this.#open = undefined
+    block.isWhole = isWhole
+    for (const token of this.#waiting.splice(0)) block.logprobs?.push(token)
+    if (this.spec.stream) this.#send(this.#dialect.closeBlock(block))
+  }
+
+  #extend(block: Block, text: string): void {
+    if (!this.spec.stream) block.text += text
+    else if (block.logprobs === undefined && text.length <= MOST_SPLICED_UNITS && canSplice(this.#wire))
+      this.#splice(block, text)
+    else for (let rest = text; rest !== ''; ) rest = this.#sendSome(block, rest)
+  }
+
+  #splice(block: Block, text: string): void {
+    block.text += text
+    // The dialect words every delta, so that it can count them, but only the first is encoded.
+    const event = this.#dialect.delta(block, TEXT_MARK, undefined)
+    const number = event.sequence_number as number | undefined
+    this.#template ??= new EventTemplate(
+      this.#wire,
+      number === undefined ? event : { ...event, sequence_number: NUMBER_MARK },
+    )
+    this.output.splice(this.#template, text, number ?? 0)
+  }
+
+  /** Sends one delta, and returns the text that did not fit. A dialect may count deltas, so none is made on trial. */
+  #sendSome(block: Block, text: string): string {
+    const count = this.#countThatFit()
+    const share = count < this.#waiting.length ? Math.floor((text.length * count) / this.#waiting.length) : text.length
+    const end = boundaryAt(text, Math.max(1, Math.min(share, MOST_SPLICED_UNITS)))
+    const logprobs = block.logprobs && this.#waiting.splice(0, count)
+    block.text += text.slice(0, end)
+    block.logprobs?.push(...logprobs!)
+    this.#send([this.#dialect.delta(block, text.slice(0, end), logprobs)])
+    return text.slice(end)
+  }
+
+  #countThatFit(): number {
+    let bytes = 0
+    const over = this.#waiting.findIndex((token) => {
+      for (const { id } of [token, ...(token.score?.top ?? [])]) {
+        bytes += BYTES_A_LOGPROB + BYTES_A_TOKEN_BYTE * tokenBytesOf(this.vocabulary, id).length
+      }
+      return bytes > MOST_LOGPROB_BYTES
+    })
+    return over < 0 ? this.#waiting.length : Math.max(over, 1)
+  }
+
+  #send(events: TypedEvent[]): void {
+    for (const event of events) this.output.write(this.#wire.event(event), OutputStatus.more)
+  }
+}

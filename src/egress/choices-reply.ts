@@ -1,0 +1,128 @@
+import { LIMITS } from '../core/limits.js'
+import type { ReplySpec } from '../core/messages.js'
+import { OutputStatus } from '../core/output-batch.js'
+import { createDialect } from '../dialects/create-dialect.js'
+import type { Channel, Dialect, Ending, Piece, Usage, WholeChoice } from '../dialects/dialect.js'
+import { createWire, cutAround, type Framing, type Wire } from '../dialects/wire.js'
+import { tokenBytesOf, type Vocabulary } from '../tokenizer/token-decoder.js'
+import { canSplice, EventTemplate, MOST_SPLICED_UNITS, TEXT_MARK } from './event-template.js'
+import { append, divide, isEmpty } from './pieces.js'
+import { type Output, Reply } from './reply.js'
+
+/** Words one part of a piece as an event. */
+type Word = (part: Piece, isFirst: boolean, isLast: boolean) => object | undefined
+
+/** The channel that a streamed choice is in. */
+interface Run {
+  channel: Channel | undefined
+  template: EventTemplate | undefined
+}
+
+/** A reply that is a list of choices. */
+export class ChoicesReply extends Reply {
+  readonly #dialect: Dialect
+  readonly #wire: Wire
+  /** The choices of a reply that is not streamed. */
+  readonly #results: (Piece & Partial<WholeChoice>)[] = []
+  readonly #runs: Run[] = []
+
+  constructor(
+    spec: ReplySpec,
+    vocabulary: Vocabulary,
+    private readonly output: Output,
+  ) {
+    super(spec)
+    this.#dialect = createDialect(spec, (id) => tokenBytesOf(vocabulary, id))
+    this.#wire = createWire(spec.wire)
+  }
+
+  get framing(): Framing {
+    return this.#wire.framing
+  }
+
+  override get echoesLogprobs(): boolean {
+    return this.#dialect.echoesLogprobs
+  }
+
+  override showsPromptWith(choice: number): boolean {
+    return choice === 0 || this.#dialect.promptPerChoice
+  }
+
+  override opening(): Uint8Array {
+    const events: Uint8Array[] = []
+    for (let choice = 0; this.spec.stream && choice < this.choiceCount; choice++) {
+      const word: Word = (part, isFirst) =>
+        isFirst ? this.#dialect.opening(choice, part) : this.#dialect.event(choice, part)
+      events.push(...this.#eventsOf(this.#openingPiece(choice), word))
+    }
+    return Buffer.concat(events)
+  }
+
+  /** The bytes before and after the text in each of a choice's plain events. */
+  template(choice: number): [before: Uint8Array, after: Uint8Array] {
+    return cutAround(this.#wire, this.#dialect.event(choice, { text: TEXT_MARK }), TEXT_MARK)
+  }
+
+  add(choice: number, piece: Piece): void {
+    if (!this.spec.stream) return void this.#gather(choice, piece)
+    const run = this.#enter(choice, piece.channel)
+    if (isEmpty(piece)) return
+    const { text, channel, ids, logprobs, promptScores } = piece
+    const isShortText = !ids && !logprobs && !promptScores && text.length <= MOST_SPLICED_UNITS
+    if (!isShortText || this.output.splice === undefined || !canSplice(this.#wire)) return this.#send(choice, piece)
+    run.template ??= new EventTemplate(this.#wire, this.#dialect.event(choice, { text: TEXT_MARK, channel }))
+    this.output.splice(run.template, text, 0)
+  }
+
+  protected end(choice: number, piece: Piece, ending: Ending): void {
+    if (!this.spec.stream) return void Object.assign(this.#gather(choice, piece), ending)
+    this.#enter(choice, piece.channel)
+    this.#send(choice, piece, ending)
+  }
+
+  protected conclude(usage: Usage): void {
+    const { stream, includeUsage } = this.spec
+    if (stream && includeUsage) this.output.write(this.#wire.event(this.#dialect.usageEvent(usage)), OutputStatus.more)
+    const whole = stream ? undefined : this.#dialect.whole(this.#results as WholeChoice[], usage)
+    this.output.write(this.#wire.done(whole), OutputStatus.done)
+  }
+
+  #enter(choice: number, channel: Channel | undefined): Run {
+    const run = this.#runs[choice]
+    if (run !== undefined && run.channel === channel) return run
+    const opening = channel?.kind === 'call' && this.#dialect.callOpening?.(choice, channel)
+    if (opening) this.output.write(this.#wire.event(opening), OutputStatus.more)
+    this.#runs[choice] = { channel, template: undefined }
+    return this.#runs[choice]
+  }
+
+  #openingPiece(choice: number): Piece {
+    const showsIds = this.spec.returnTokenIds && this.showsPromptWith(choice)
+    return { text: '', promptIds: showsIds ? Array.from(this.promptOf(choice).ids) : undefined }
+  }
+
+  #gather(choice: number, piece: Piece): Piece {
+    this.#results[choice] ??= this.#openingPiece(choice)
+    append(this.#results[choice], piece)
+    return this.#results[choice]
+  }
+
+  #send(choice: number, piece: Piece, ending?: Ending): void {
+    const word: Word = (part, _, isLast) => this.#dialect.event(choice, part, isLast ? ending : undefined)
+    for (const bytes of this.#eventsOf(piece, word)) this.output.write(bytes, OutputStatus.more)
+  }
+
+  /** As many events as it takes to keep each within the limit. */
+  #eventsOf(piece: Piece, word: Word, isFirst = true, isLast = true): Uint8Array[] {
+    const event = word(piece, isFirst, isLast)
+    if (event === undefined) return []
+    const bytes = this.#wire.event(event)
+    // Parts are not quite even, and the spare room saves most of them a second cut.
+    const parts =
+      bytes.length > LIMITS.eventBytes && divide(piece, Math.ceil((1.25 * bytes.length) / LIMITS.eventBytes))
+    if (!parts) return [bytes]
+    return parts.flatMap((part, at) =>
+      this.#eventsOf(part, word, isFirst && at === 0, isLast && at === parts.length - 1),
+    )
+  }
+}
