@@ -78,3 +78,14 @@ export function parseExactJson(text: string): ExactJson {
 
   return readValue()
 }
+
+/** Text that `parseExactJson` reads back as the same value, spaced as templates and models write it. */
+export function writeExactJson(value: ExactJson): string {
+  if (Array.isArray(value)) return `[${value.map(writeExactJson).join(', ')}]`
+  if (value instanceof Map) {
+    return `{${Array.from(value, ([key, item]) => `${JSON.stringify(key)}: ${writeExactJson(item)}`).join(', ')}}`
+  }
+  if (!(value instanceof Float)) return typeof value === 'bigint' ? String(value) : JSON.stringify(value)
+  const text = Object.is(value.value, -0) ? '-0' : String(value.value).replace('Infinity', '1e999')
+  return /[.e]/.test(text) ? text : `${text}.0`
+}

@@ -51,7 +51,7 @@ export interface ReplySpec {
   type: 'open'
   key: RequestKey
   seat: Seat
-  dialect: 'chat' | 'completions' | 'scores'
+  dialect: 'chat' | 'completions' | 'scores' | 'messages'
   wire: WireSpec
   model: string
   fingerprint: string

@@ -1,4 +1,5 @@
 import type { ReplySpec } from '../core/messages.js'
+import { MessagesDialect } from './anthropic/messages-reply.js'
 import type { BlockDialect } from './block-dialect.js'
 import type { Dialect } from './dialect.js'
 import { ChatDialect } from './openai/chat-reply.js'
@@ -15,7 +16,9 @@ const DIALECTS: Table<Dialect> = {
   scores: ScoresDialect,
 }
 
-const BLOCK_DIALECTS: Table<BlockDialect> = {}
+const BLOCK_DIALECTS: Table<BlockDialect> = {
+  messages: MessagesDialect,
+}
 
 export const hasBlocks = (spec: ReplySpec): boolean => spec.dialect in BLOCK_DIALECTS
 

@@ -1,4 +1,5 @@
 import type * as v from 'valibot'
+import { countTokensRequest, messagesRequest } from './anthropic/requests.js'
 import {
   chatRequest,
   completionsRequest,
@@ -12,6 +13,8 @@ import type { RequestSchema } from './request-schema.js'
 export const REQUEST_SCHEMAS = {
   chat: chatRequest,
   completions: completionsRequest,
+  messages: messagesRequest,
+  countTokens: countTokensRequest,
   logprobs: logprobsRequest,
   tokenize: tokenizeRequest,
   detokenize: detokenizeRequest,

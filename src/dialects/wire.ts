@@ -3,6 +3,7 @@ import { type Fault, statusOf } from '../core/errors.js'
 import type { WireSpec } from '../core/messages.js'
 import { frameOf } from '../core/websocket-frames.js'
 import type { TypedEvent } from './block-dialect.js'
+import { JsonText } from './json-text.js'
 import { errorBody } from './openai/error.js'
 
 /** How the fast lane is to write an event. native/egress/event_template.h has the same numbers. */
@@ -23,7 +24,7 @@ export interface Wire {
 
 type Encode = (value: unknown) => Buffer
 
-const json: Encode = (value) => Buffer.from(JSON.stringify(value))
+const json: Encode = (value) => Buffer.from(value instanceof JsonText ? value.text : JSON.stringify(value))
 // msgpackr documents `skipValues`, which leaves fields out as JSON does, but does not declare it.
 const packr = new Packr({ useRecords: false, variableMapSize: true, skipValues: [undefined] } as Options)
 const messagePack: Encode = (value) => packr.pack(value)

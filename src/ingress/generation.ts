@@ -26,6 +26,7 @@ export const PROMPT_FIELD: Record<Generation['dialect'], string> = {
   chat: 'messages',
   completions: 'prompt',
   scores: 'items',
+  messages: 'messages',
 }
 
 /** How many alternatives the engine is to give with each prompt token's logprob, if the reply needs those. */

@@ -1,6 +1,7 @@
 import type * as v from 'valibot'
 import { faultOf, invalidRequest } from '../core/errors.js'
 import { pack } from '../core/mailbox.js'
+import { countTokensRequest, messagesRequest } from '../dialects/anthropic/requests.js'
 import { isSinglePrompt, type Prompt } from '../dialects/openai/fields.js'
 import {
   chatRequest,
@@ -11,6 +12,7 @@ import {
 } from '../dialects/openai/requests.js'
 import { type FieldsOf, type RequestSchema, readRequest } from '../dialects/request-schema.js'
 import { createWire } from '../dialects/wire.js'
+import { countTokens, planMessages } from './anthropic-messages.js'
 import type { Ignore } from './chat-request.js'
 import { readConversation } from './conversation.js'
 import type { Encoders } from './encoders.js'
@@ -98,6 +100,9 @@ const HANDLERS: Record<Route, Handler> = {
   chat: route(chatRequest, (fields, { encoders, model, body, ignore }) =>
     planChat(readOpenAiChat(fields, body, ignore), encoders, model, ignore),
   ),
+
+  messages: route(messagesRequest, planMessages),
+  countTokens: route(countTokensRequest, countTokens),
 
   tokenize: route(tokenizeRequest, (fields, { encoders, model, body, ignore }) => {
     const { prompt, messages, add_special_tokens } = fields

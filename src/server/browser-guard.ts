@@ -6,7 +6,7 @@ import { show } from '../core/show.js'
 import type { Exchange, Headers } from '../transport/transport.js'
 import type { Settings } from './settings.js'
 
-const EXPOSED_HEADERS = 'retry-after, x-ignored-fields, x-request-id'
+const EXPOSED_HEADERS = 'request-id, retry-after, x-ignored-fields, x-request-id'
 const PREFLIGHT_SECONDS = '600'
 
 const normalized = (entry: string): string => entry.toLowerCase().replace(/\/+$/, '')

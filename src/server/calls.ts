@@ -12,6 +12,8 @@ export interface CallContext {
 export const PIPELINE_PATHS: readonly { path: string; takes: Route; summary: string }[] = [
   { path: '/v1/chat/completions', takes: 'chat', summary: 'Answers a conversation.' },
   { path: '/v1/completions', takes: 'completions', summary: 'Continues prompts.' },
+  { path: '/v1/messages', takes: 'messages', summary: "Answers a conversation, in Anthropic's form." },
+  { path: '/v1/messages/count_tokens', takes: 'countTokens', summary: "Counts the tokens of such a request's prompt." },
   { path: '/logprobs', takes: 'logprobs', summary: 'Scores given completions.' },
   { path: '/tokenize', takes: 'tokenize', summary: 'Gives the token ids of prompts or of a conversation.' },
   { path: '/detokenize', takes: 'detokenize', summary: 'Gives the text of token ids.' },

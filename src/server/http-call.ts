@@ -1,12 +1,12 @@
 import type { Fault } from '../core/errors.js'
 import { labelOf } from '../core/request-key.js'
-import { httpWire } from '../dialects/wire.js'
 import type { ReplyHead, Route } from '../ingress/job.js'
 import { LiveRequest, type ReplySink } from '../pipeline/live-request.js'
 import type { Pipeline } from '../pipeline/pipeline.js'
 import type { Exchange, ExchangeListener, Headers } from '../transport/transport.js'
 import { bodyTooLarge, type CallContext } from './calls.js'
 import { JSON_HEADERS, respondWithFault } from './responses.js'
+import { dialectOfPath, type RouteDialect } from './route-dialect.js'
 import type { Swept } from './sweeper.js'
 import { Upload } from './upload.js'
 
@@ -17,7 +17,6 @@ const STREAM_HEADERS: Headers = {
   'x-accel-buffering': 'no',
 }
 const HTTP_WIRE = { kind: 'http' } as const
-const KEEP_ALIVE = Buffer.from(': keep-alive\n\n')
 /** The head waits for the first token, to share its write and so that an early failure is still a status. */
 const HEAD_WAIT_MS = 1000
 const KEEP_ALIVE_MS = 10_000
@@ -30,6 +29,7 @@ const listInHeader = (names: string[]): string =>
 
 /** One HTTP request on its way through the pipeline: reads its body, and paces its reply to the socket. */
 export class HttpCall implements ReplySink, ExchangeListener, Swept {
+  readonly #dialect: RouteDialect
   #request!: LiveRequest
   #headers: Record<string, string> = {}
   #upload: Upload | undefined = new Upload()
@@ -42,11 +42,15 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
   #ending = false
   #progressed = true
   #quietSince = 0
+  /** Of the last event, where the dialect numbers them. */
+  #eventNumber = -1
 
   private constructor(
     private readonly exchange: Exchange,
     private readonly context: CallContext,
-  ) {}
+  ) {
+    this.#dialect = dialectOfPath(exchange.path)
+  }
 
   static start(exchange: Exchange, route: Route, pipeline: Pipeline, context: CallContext): void {
     const { maxBodyBytes } = context.settings
@@ -56,7 +60,9 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
     const request = pipeline.admit({ route, wire: HTTP_WIRE, announcedBytes: announced, sink: call })
     if (!(request instanceof LiveRequest)) return respondWithFault(exchange, request)
     call.#request = request
-    call.#headers['x-request-id'] = clientLabelOf(exchange) ?? labelOf(request.key)
+    const id = clientLabelOf(exchange) ?? labelOf(request.key)
+    call.#headers['x-request-id'] = id
+    if (call.#dialect.idHeader !== undefined) call.#headers[call.#dialect.idHeader] = id
     context.sweeper.add(call)
     exchange.listen(call)
     exchange.readBody((chunk, isLast) => call.#takeChunk(chunk, isLast))
@@ -70,6 +76,7 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
 
   write(bytes: Uint8Array): void {
     if (!this.#begun) this.#begin()
+    this.#eventNumber = this.#dialect.lastNumberIn?.(bytes) ?? this.#eventNumber
     if (this.#blocked || bytes.length > PIECE_BYTES) return this.#enqueue(bytes)
     this.#progressed = true
     this.#blocked = !this.exchange.write(bytes)
@@ -87,7 +94,8 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
   }
 
   fail(fault: Fault): void {
-    if (this.#begun) return this.end(httpWire.error(fault))
+    const id = this.#headers['x-request-id']!
+    if (this.#begun) return this.end(this.#dialect.errorEvent(fault, id, this.#eventNumber + 1))
     respondWithFault(this.exchange, fault, this.#headers)
     this.#close()
   }
@@ -114,7 +122,7 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
     if (this.#blocked) {
       if (quietMs >= this.context.settings.stallTimeout * 1000) this.exchange.destroy()
     } else if (this.#stream && quietMs >= (this.#begun ? KEEP_ALIVE_MS : HEAD_WAIT_MS)) {
-      this.write(KEEP_ALIVE)
+      this.write(this.#dialect.keepAlive)
     }
   }
 

@@ -1,6 +1,7 @@
+import { randomBytes } from 'node:crypto'
 import { type Fault, faultOf, statusOf } from '../core/errors.js'
-import { errorBody } from '../dialects/openai/error.js'
 import type { Exchange, Headers } from '../transport/transport.js'
+import { dialectOfPath } from './route-dialect.js'
 
 export const JSON_HEADERS: Headers = { 'content-type': 'application/json' }
 
@@ -8,9 +9,17 @@ export function respondWithJson(exchange: Exchange, status: number, body: object
   exchange.respond(status, { ...JSON_HEADERS, ...headers }, JSON.stringify(body))
 }
 
+/** The error has the shape of the API that the request's path belongs to. */
 export function respondWithFault(exchange: Exchange, fault: Fault, headers?: Headers): void {
   const status = statusOf(fault)
-  respondWithJson(exchange, status, errorBody(fault), { ...headers, ...(status === 503 && { 'retry-after': '1' }) })
+  const { idHeader, errorBody } = dialectOfPath(exchange.path)
+  // A request that was never admitted has no id yet.
+  const id = idHeader === undefined ? '' : (headers?.[idHeader] ?? randomBytes(8).toString('hex'))
+  respondWithJson(exchange, status, errorBody(fault, id), {
+    ...headers,
+    ...(idHeader !== undefined && { [idHeader]: id }),
+    ...(status === 503 && { 'retry-after': '1' }),
+  })
 }
 
 /** Responds with JSON text that is not there yet, or with the fault that it ends in. */

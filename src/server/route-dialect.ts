@@ -1,0 +1,58 @@
+// What the I/O thread writes itself, in the words of the API that a path belongs to.
+import type { Fault } from '../core/errors.js'
+import { anthropicErrorBody } from '../dialects/anthropic/error.js'
+import { errorBody } from '../dialects/openai/error.js'
+import { httpWire } from '../dialects/wire.js'
+
+export interface RouteDialect {
+  /** Where its SDKs look for a request's id, if not in `x-request-id`. */
+  readonly idHeader?: string
+  readonly keepAlive: Uint8Array
+  /** For streams whose events are numbered: the number of the last one in these bytes. */
+  lastNumberIn?(events: Uint8Array): number | undefined
+  errorBody(fault: Fault, requestId: string): object
+  /** Ends a stream that has begun. */
+  errorEvent(fault: Fault, requestId: string, number: number): Uint8Array
+}
+
+const namedEvent = (name: string, data: object): Uint8Array =>
+  Buffer.from(`event: ${name}\ndata: ${JSON.stringify(data)}\n\n`)
+
+const NUMBER_FIELD = Buffer.from('"sequence_number":')
+const MOST_DIGITS = 16
+
+/** Text cannot spell the field, since its quotes are escaped. A client's metadata can, but gives it no number. */
+function lastNumberIn(events: Uint8Array): number | undefined {
+  const bytes = Buffer.from(events.buffer, events.byteOffset, events.length)
+  for (let at = bytes.lastIndexOf(NUMBER_FIELD); at > 0; at = bytes.lastIndexOf(NUMBER_FIELD, at - 1)) {
+    const start = at + NUMBER_FIELD.length
+    const number = Number.parseInt(bytes.toString('latin1', start, start + MOST_DIGITS), 10)
+    if (number >= 0) return number
+  }
+  return undefined
+}
+
+const OPENAI: RouteDialect = { keepAlive: Buffer.from(': keep-alive\n\n'), errorBody, errorEvent: httpWire.error }
+
+const RESPONSES: RouteDialect = {
+  ...OPENAI,
+  lastNumberIn,
+  errorEvent(fault, _, number) {
+    const { error } = errorBody(fault)
+    // The event's documented fields are flat, but the SDKs throw only on one that has `error`.
+    return namedEvent('error', { ...error, type: 'error', sequence_number: number, error })
+  },
+}
+
+const ANTHROPIC: RouteDialect = {
+  idHeader: 'request-id',
+  keepAlive: namedEvent('ping', { type: 'ping' }),
+  errorBody: anthropicErrorBody,
+  errorEvent: (fault, requestId) => namedEvent('error', anthropicErrorBody(fault, requestId)),
+}
+
+/** By the path alone, so that a request which is refused before its route is found gets the same shape. */
+export function dialectOfPath(path: string): RouteDialect {
+  if (path.startsWith('/v1/messages')) return ANTHROPIC
+  return path.startsWith('/v1/responses') ? RESPONSES : OPENAI
+}
