@@ -5,6 +5,7 @@ import { absolutePath } from '../core/home-path.js'
 import { readTextFile } from '../core/json-file.js'
 import { bytes, duration, integer, listOf, name, oneOf, onOff, text } from '../core/setting-kinds.js'
 import { type OptionsOf, resolveTable, type SettingsOf, type SettingsTable } from '../core/settings-table.js'
+import { REASONING_PARSER_NAMES, TOOL_PARSER_NAMES } from '../parsers/format-table.js'
 
 const MIB = 2 ** 20
 const DAY_SECONDS = 86_400
@@ -38,12 +39,12 @@ export const SERVE_SETTINGS = {
     help: 'Lets text in messages and tools become control tokens, as it does in transformers.',
   },
   toolCallParser: {
-    kind: name('format'),
+    kind: oneOf(...TOOL_PARSER_NAMES),
     default: 'auto',
     help: "The format of the model's tool calls. auto tells it from the chat template.",
   },
   reasoningParser: {
-    kind: name('format'),
+    kind: oneOf(...REASONING_PARSER_NAMES),
     default: 'auto',
     help: "The format of the model's reasoning. auto tells it from the chat template, and none leaves it in the content.",
   },

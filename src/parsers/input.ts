@@ -1,0 +1,164 @@
+// Formats are generators that read an `Input`. One yields when it needs more text, so its code reads like its grammar.
+
+export type Reading<Result = void> = Generator<void, Result, void>
+export type Emit = (text: string) => void
+
+/** Thrown where the text departs from a call's format, or ends within it. One object, as a stack is of no use. */
+export const MISMATCH = new Error('The text is not a call')
+
+/** The longest run of white space that is held, in case a marker follows. */
+export const MOST_SPACE = 256
+/** The most characters that are held of a call that cannot stream yet. */
+const MOST_HELD = 2 ** 24
+
+export const isSpace = (code: number): boolean => code === 32 || code === 10 || code === 13 || code === 9
+
+/** Texts to search for. Each begins with an ASCII character, and none begins another. */
+export class Markers {
+  readonly #openers = new Uint8Array(128)
+
+  constructor(readonly all: readonly string[]) {
+    for (const marker of all) this.#openers[marker.charCodeAt(0)] = 1
+  }
+
+  /** The first place from `at` where a marker could begin, or the text's length. */
+  candidate(text: string, at: number): number {
+    for (; at < text.length; at++) {
+      const code = text.charCodeAt(at)
+      if (code < 128 && this.#openers[code] === 1) break
+    }
+    return at
+  }
+}
+
+export class Input {
+  text = ''
+  at = 0
+  isEnded = false
+  isCut = false
+  /** While it is defined, all that is taken is added to it, so that it can be given back as content. */
+  record: string | undefined
+  /** Set while `until` waits with nothing held. Text that cannot begin a marker then needs no generator. */
+  #awaited: Markers | undefined
+  #emit: Emit = () => {}
+
+  get isSpent(): boolean {
+    return this.isEnded && this.at === this.text.length
+  }
+
+  /** False when the text has been dealt with, and the reader need not run. */
+  add(text: string): boolean {
+    if (this.#awaited?.candidate(text, 0) === text.length) {
+      if (text !== '') this.#emit(text)
+      return false
+    }
+    this.text = this.at === this.text.length ? text : this.text.slice(this.at) + text
+    this.at = 0
+    return true
+  }
+
+  take(length = this.text.length - this.at): string {
+    const taken = this.text.slice(this.at, this.at + length)
+    this.at += length
+    if (this.record !== undefined) {
+      this.record += taken
+      if (this.record.length > MOST_HELD) throw MISMATCH
+    }
+    return taken
+  }
+
+  /** The character that is `offset` ahead, or none at the end. */
+  *peek(offset = 0): Reading<string> {
+    while (this.at + offset >= this.text.length && !this.isEnded) yield
+    return this.text.charAt(this.at + offset)
+  }
+
+  /** Which of the literals comes next. It is not taken. */
+  *sees(literals: readonly string[], offset = 0): Reading<string | undefined> {
+    for (;;) {
+      const found = this.#match(literals, this.at + offset)
+      if (found !== '') return found
+      if (this.isEnded) return undefined
+      yield
+    }
+  }
+
+  /** The offset of what follows the white space at `offset`. */
+  *pastSpace(offset = 0): Reading<number> {
+    const most = offset + MOST_SPACE
+    while (offset < most && isSpace((yield* this.peek(offset)).charCodeAt(0))) offset++
+    return offset
+  }
+
+  *skipSpace(): Reading {
+    while (isSpace((yield* this.peek()).charCodeAt(0))) this.take(1)
+  }
+
+  /** Takes the literal if it comes next. */
+  *accept(literal: string): Reading<boolean> {
+    if ((yield* this.sees([literal])) === undefined) return false
+    this.take(literal.length)
+    return true
+  }
+
+  /** Takes white space and then one of the literals. */
+  *expect(...literals: string[]): Reading<string> {
+    yield* this.skipSpace()
+    const found = yield* this.sees(literals)
+    if (found !== undefined) return this.take(found.length)
+    if (this.endsWithin(literals)) this.take()
+    throw MISMATCH
+  }
+
+  /** The text has ended at `offset`, or in what began there as one of the literals. */
+  endsWithin(literals: readonly string[], offset = 0): boolean {
+    return this.isEnded && this.#match(literals, this.at + offset) === ''
+  }
+
+  /** Takes the characters that `allowed` matches: at least one, and at most `most`. */
+  *word(allowed: RegExp, most = 256): Reading<string> {
+    let word = ''
+    while (word.length <= most && allowed.test(yield* this.peek())) word += this.take(1)
+    if (word === '' || word.length > most || this.isSpent) throw MISMATCH
+    return word
+  }
+
+  /** Emits the text up to a marker, which is returned but not taken. At the end, half a marker is left untaken. */
+  *until(markers: Markers, emit: Emit): Reading<string | undefined> {
+    for (;;) {
+      let found: string | undefined
+      let end = markers.candidate(this.text, this.at)
+      for (; end < this.text.length; end = markers.candidate(this.text, end + 1)) {
+        found = this.#match(markers.all, end)
+        if (found !== undefined) break
+      }
+      if (end > this.at) emit(this.take(end - this.at))
+      if (found) return found
+      if (this.isEnded) return undefined
+      if (found === undefined && this.record === undefined) {
+        this.#awaited = markers
+        this.#emit = emit
+      }
+      yield
+      this.#awaited = undefined
+    }
+  }
+
+  /** As `until`, for text in which half a marker at the end is only text. */
+  *prose(markers: Markers, emit: Emit): Reading<string | undefined> {
+    const found = yield* this.until(markers, emit)
+    if (found === undefined && !this.isSpent) emit(this.take())
+    return found
+  }
+
+  /** The literal at `at`, or '' if more text could make one. */
+  #match(literals: readonly string[], at: number): string | undefined {
+    const { text } = this
+    let found: string | undefined
+    for (const literal of literals) {
+      if (text.startsWith(literal, at)) return literal
+      if (text.length - at < literal.length && literal.startsWith(text.slice(at))) found = ''
+    }
+    return found
+  }
+}
