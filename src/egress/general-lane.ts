@@ -10,6 +10,7 @@ import type { Choice } from './choice.js'
 import { ChoiceOutput } from './choice-output.js'
 import { ChoicesReply } from './choices-reply.js'
 import type { Lane, OnChoiceStopped } from './lane.js'
+import { ParsedChoice } from './parsed-choice.js'
 import type { Reply } from './reply.js'
 import { RowWriter } from './row-writer.js'
 
@@ -37,16 +38,15 @@ export class GeneralLane implements Lane {
 
   open(spec: ReplySpec): void {
     const { vocabulary } = this
-    const { seat } = spec
+    const { seat, parsing } = spec
     const { stops, includeStop, minTokens } = spec.rules
     const rules = { automaton: stops.length > 0 ? new StopAutomaton(stops) : undefined, includeStop, minTokens }
     const row = new RowWriter(seat, this.#written, () => reply.opening())
     const reply: Reply = hasBlocks(spec)
       ? new BlockReply(spec, vocabulary, row, (bytes) => void this.#records.push({ seat, bytes }))
       : new ChoicesReply(spec, vocabulary, row)
-    const choices = Array.from(
-      { length: reply.choiceCount },
-      (_, index) => new ChoiceOutput(reply, index, vocabulary, rules),
+    const choices = Array.from({ length: reply.choiceCount }, (_, index) =>
+      parsing ? new ParsedChoice(reply, index, vocabulary, rules) : new ChoiceOutput(reply, index, vocabulary, rules),
     )
     this.#requests.set(spec.key, { reply, choices, row })
   }

@@ -1,0 +1,16 @@
+import type { ReplySpec } from '../core/messages.js'
+import { labelOf, mix64 } from '../core/request-key.js'
+
+/** Mistral's templates refuse a history whose call ids are not nine letters and digits. */
+const MISTRAL_LENGTH = 9
+const ALPHABET = 'abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789'
+const BASE = BigInt(ALPHABET.length)
+
+export function callId({ key, parsing }: ReplySpec, choice: number, call: number): string {
+  const place = (BigInt(call) << 16n) | BigInt(choice)
+  if (parsing?.toolFormat !== 'mistral') return `call_${labelOf(key)}${place.toString(16).padStart(8, '0')}`
+  const bits = mix64(key ^ mix64(place))
+  return Array.from({ length: MISTRAL_LENGTH }, (_, at) => ALPHABET[Number((bits / BASE ** BigInt(at)) % BASE)]).join(
+    '',
+  )
+}

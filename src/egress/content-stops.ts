@@ -1,0 +1,38 @@
+import type { StopRules } from '../tokenizer/choice-text.js'
+import type { StopState } from '../tokenizer/stop-automaton.js'
+
+/** Matches stop strings in a parsed choice's content, by the rules of `ChoiceText`. */
+export class ContentStops {
+  /** The stop string that has matched. */
+  stop: string | undefined
+  #held = ''
+  #state: StopState | undefined
+
+  constructor(private readonly rules: StopRules) {}
+
+  /** Returns the text that may be shown now. `tokens` counts through the one that brought `piece`. */
+  push(piece: string, tokens: number): string {
+    const { automaton, includeStop, minTokens } = this.rules
+    if (automaton === undefined) return piece
+    const text = this.#held + piece
+    let state = this.#state ?? automaton.start
+    for (let at = 0; at < piece.length; at++) {
+      state = automaton.advance(state, piece.charCodeAt(at))
+      if (state.stop === undefined || tokens <= minTokens) continue
+      this.stop = state.stop
+      return text.slice(0, this.flush().length + at + 1 - (includeStop ? 0 : state.stop.length))
+    }
+    const ready = text.length - (includeStop ? 0 : state.openLength)
+    this.#state = state
+    this.#held = ready === text.length ? '' : text.slice(ready)
+    return ready === text.length ? text : text.slice(0, ready)
+  }
+
+  /** Gives up the held text. No stop matches across this point. */
+  flush(): string {
+    const held = this.#held
+    this.#held = ''
+    this.#state = undefined
+    return held
+  }
+}

@@ -1,0 +1,176 @@
+import { End, Note } from '../core/step-frame.js'
+import { readScore, type TokenScore } from '../core/token-score.js'
+import type { Call, Channel, Piece } from '../dialects/dialect.js'
+import { createParser } from '../parsers/create-parser.js'
+import type { OutputParser, PartSink } from '../parsers/parser.js'
+import type { StopRules } from '../tokenizer/choice-text.js'
+import { isSpecial, type TokenDecoder, tokenBytesOf, type Vocabulary } from '../tokenizer/token-decoder.js'
+import { createCachedDecoder } from './cached-decoder.js'
+import { callId } from './call-id.js'
+import type { Choice } from './choice.js'
+import { ContentStops } from './content-stops.js'
+import type { Reply } from './reply.js'
+import { WaitingTokens } from './waiting-tokens.js'
+
+const REASONING: Channel = { kind: 'reasoning' }
+
+/** A choice that may reason and call tools. Its text is decoded, then parsed, and stops apply to the content alone. */
+export class ParsedChoice implements Choice, PartSink {
+  ended = false
+  readonly #decoder: TokenDecoder
+  readonly #parser: OutputParser
+  readonly #stops: ContentStops
+  readonly #waiting: WaitingTokens | undefined
+  /** Undefined unless they are still to be shown. */
+  #promptScores: (TokenScore | null)[] | undefined
+  /** What this row has given since the channel last changed. */
+  #piece: Piece | undefined
+  #channel: Channel | undefined
+  #call: Call | undefined
+  /** The marker being pushed, if it must not show as content. */
+  #hidden: string | undefined
+  #tokens = 0
+  /** Tokens that give no text, as markers do, count with the next text. These have been counted. */
+  #placedTokens = 0
+  #reasoningTokens = 0
+
+  constructor(
+    private readonly reply: Reply,
+    private readonly index: number,
+    private readonly vocabulary: Vocabulary,
+    rules: StopRules,
+  ) {
+    const { spec } = reply
+    this.#decoder = createCachedDecoder(vocabulary, reply.promptOf(index).ids, false)
+    this.#parser = createParser(spec.parsing!, this)
+    this.#stops = new ContentStops(rules)
+    const listsTokens = spec.returnTokenIds || spec.logprobs !== undefined
+    this.#waiting = listsTokens ? new WaitingTokens(spec) : undefined
+    if (spec.promptLogprobs !== undefined && reply.showsPromptWith(index)) this.#promptScores = [null]
+    if (spec.parsing!.opensInReasoning) this.#channel = REASONING
+  }
+
+  note(kind: Note, words: Uint32Array): void {
+    if (this.ended) return
+    if (kind === Note.logprob) this.#waiting?.note(readScore(words))
+    else if (kind === Note.promptLogprob) this.#promptScores?.push(readScore(words))
+  }
+
+  advance(ids: Uint32Array, end: End): void {
+    if (this.#tokens === 0) this.#sendPrompt()
+    for (let at = 0; at < ids.length && !this.ended; at++)
+      this.#push(ids[at]!, end === End.stopId && at === ids.length - 1)
+    const isOurs = this.ended
+    if (end !== End.none) this.#flush(end === End.length)
+    if (!this.ended) return this.#send()
+    const { reasoningFormat } = this.reply.spec.parsing!
+    this.reply.finish(this.index, this.#lastPiece(), {
+      tokens: this.#tokens,
+      stopString: this.#stops.stop,
+      end: isOurs ? End.none : end,
+      lastId: isOurs ? undefined : ids.at(-1),
+      hasCalls: this.#call !== undefined,
+      reasoningTokens: reasoningFormat === undefined ? this.#reasoningTokens || undefined : this.#reasoningTokens,
+    })
+  }
+
+  interrupt(): void {
+    if (this.ended) return
+    this.#flush(true)
+    if (this.#tokens > 0) this.reply.add(this.index, this.#lastPiece())
+  }
+
+  reasoning(text: string): void {
+    if (this.ended) return
+    if (this.#channel !== REASONING) this.#releaseContent()
+    this.#reasoningTokens += this.#tokens - this.#placedTokens
+    this.#emit(REASONING, text)
+  }
+
+  content(text: string): void {
+    if (this.ended) return
+    const hidden = this.#hidden
+    // A marker that comes back with other text is part of a malformed call, of which nothing may be lost.
+    const shown = hidden !== undefined && text.trim() === hidden ? text.replace(hidden, '') : text
+    const ready = this.#stops.push(shown, this.#tokens)
+    this.#placedTokens = this.#tokens
+    this.#channel = undefined
+    if (ready !== '') this.#emit(undefined, ready)
+    if (this.#stops.stop !== undefined) this.ended = true
+  }
+
+  beginCall(name: string, isCustom: boolean): void {
+    if (this.ended) return
+    this.#releaseContent()
+    const index = (this.#call?.index ?? -1) + 1
+    this.#call = { kind: 'call', index, id: callId(this.reply.spec, this.index, index), name, isCustom, isWhole: false }
+    this.#emit(this.#call, '')
+  }
+
+  callArguments(text: string): void {
+    if (!this.ended) this.#emit(this.#call, text)
+  }
+
+  endCall(): void {
+    if (this.ended) return
+    this.#call!.isWhole = true
+    this.#emit(this.#call, '')
+    if (!this.reply.spec.parsing!.parallelCalls) this.ended = true
+  }
+
+  #sendPrompt(): void {
+    this.reply.add(this.index, { text: this.reply.promptOf(this.index).echo ?? '', promptScores: this.#promptScores })
+    this.#promptScores = undefined
+  }
+
+  #push(id: number, isStopId: boolean): void {
+    this.#tokens++
+    this.#waiting?.push(id)
+    const { skipSpecialTokens, includeStop } = this.reply.spec.rules
+    this.#hidden = undefined
+    if ((isStopId && !includeStop) || (skipSpecialTokens && isSpecial(this.vocabulary, id))) {
+      const spelling = Buffer.from(tokenBytesOf(this.vocabulary, id)).toString()
+      if (!this.#parser.markers.includes(spelling)) return
+      this.#hidden = spelling
+    }
+    const text = this.#decoder.push(id)
+    if (text !== '') this.#parser.push(text)
+  }
+
+  #flush(isCut: boolean): void {
+    if (this.ended) return
+    const rest = this.#decoder.end()
+    if (rest !== '') this.#parser.push(rest)
+    this.#parser.end(isCut)
+    this.#releaseContent()
+    if (this.#channel === REASONING) this.#reasoningTokens += this.#tokens - this.#placedTokens
+    this.ended = true
+  }
+
+  #releaseContent(): void {
+    const held = this.#stops.flush()
+    if (held !== '') this.#emit(undefined, held)
+  }
+
+  #emit(channel: Channel | undefined, text: string): void {
+    if (this.#piece !== undefined && this.#piece.channel !== channel) this.#send()
+    if (this.#piece === undefined) this.#piece = { text, channel, ids: undefined, logprobs: undefined }
+    else this.#piece.text += text
+    this.#waiting?.moveTo(this.#piece)
+    this.#channel = channel
+    this.#placedTokens = this.#tokens
+  }
+
+  #send(): void {
+    if (this.#piece !== undefined) this.reply.add(this.index, this.#piece)
+    this.#piece = undefined
+  }
+
+  /** Tokens that still wait go with an empty piece, so that their place does not depend on the rows. */
+  #lastPiece(): Piece {
+    this.#send()
+    const piece = { text: '' }
+    this.#waiting?.moveTo(piece)
+    return piece
+  }
+}

@@ -1,0 +1,34 @@
+import type { ReplySpec } from '../core/messages.js'
+import type { TokenScore } from '../core/token-score.js'
+import type { Piece } from '../dialects/dialect.js'
+
+/** The ids and scores of a parsed choice, which go out with the next text that the parser gives. */
+export class WaitingTokens {
+  readonly #ids: number[] = []
+  /** Scores come ahead of their ids. */
+  readonly #scores: TokenScore[] = []
+
+  constructor(private readonly spec: ReplySpec) {}
+
+  note(score: TokenScore): void {
+    this.#scores.push(score)
+  }
+
+  push(id: number): void {
+    this.#ids.push(id)
+  }
+
+  moveTo(piece: Piece): void {
+    if (this.spec.returnTokenIds) piece.ids ??= []
+    if (this.spec.logprobs !== undefined) piece.logprobs ??= []
+    for (const id of this.#ids.splice(0)) {
+      piece.ids?.push(id)
+      // Only completions show offsets, and they are never parsed.
+      piece.logprobs?.push({
+        id,
+        offset: 0,
+        score: this.#scores.shift() ?? { id, logprob: Number.NaN, rank: 0, top: [] },
+      })
+    }
+  }
+}
