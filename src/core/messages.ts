@@ -5,6 +5,7 @@ import type { ParsingSpec, ReasoningField } from './parsing-spec.js'
 import type { Progress } from './progress.js'
 import type { Seat } from './request-board.js'
 import type { RequestKey } from './request-key.js'
+import type { ResponsesSpec } from './responses-spec.js'
 import type { Sampling } from './sampling.js'
 
 /** A validated request, as the scheduler needs it. Choice `c` continues prompt `floor(c / choicesPerPrompt)`. */
@@ -51,7 +52,7 @@ export interface ReplySpec {
   type: 'open'
   key: RequestKey
   seat: Seat
-  dialect: 'chat' | 'completions' | 'scores' | 'messages'
+  dialect: 'chat' | 'responses' | 'completions' | 'scores' | 'messages'
   wire: WireSpec
   model: string
   fingerprint: string
@@ -81,6 +82,7 @@ export interface ReplySpec {
   reasoningField: ReasoningField
   /** A reply of blocks also goes whole to the I/O thread, in the report's `records`. */
   isRecorded?: boolean | undefined
+  responses?: ResponsesSpec | undefined
   /** The `stop_reason` of each stop id that the request named. */
   stopReasons: [id: number, reason: string | number][]
 }

@@ -5,6 +5,7 @@ import type { Dialect } from './dialect.js'
 import { ChatDialect } from './openai/chat-reply.js'
 import { CompletionsDialect } from './openai/completions-reply.js'
 import { ScoresDialect } from './openai/scores-reply.js'
+import { ResponsesDialect } from './responses/reply.js'
 import { type BytesOfToken, TokenNames } from './token-names.js'
 
 /** Each dialect is in one of the two tables. */
@@ -16,9 +17,7 @@ const DIALECTS: Table<Dialect> = {
   scores: ScoresDialect,
 }
 
-const BLOCK_DIALECTS: Table<BlockDialect> = {
-  messages: MessagesDialect,
-}
+const BLOCK_DIALECTS: Table<BlockDialect> = { responses: ResponsesDialect, messages: MessagesDialect }
 
 export const hasBlocks = (spec: ReplySpec): boolean => spec.dialect in BLOCK_DIALECTS
 

@@ -8,6 +8,7 @@ import {
   tokenizeRequest,
 } from './openai/requests.js'
 import type { RequestSchema } from './request-schema.js'
+import { responsesRequest } from './responses/request.js'
 
 /** Every kind of body that goes to the ingress pool. */
 export const REQUEST_SCHEMAS = {
@@ -18,6 +19,8 @@ export const REQUEST_SCHEMAS = {
   logprobs: logprobsRequest,
   tokenize: tokenizeRequest,
   detokenize: detokenizeRequest,
+  responses: responsesRequest,
+  responseTokens: responsesRequest,
 } satisfies Record<string, RequestSchema<v.ObjectEntries>>
 
 export type Route = keyof typeof REQUEST_SCHEMAS

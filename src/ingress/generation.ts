@@ -2,6 +2,7 @@ import type { GrammarSpec } from '../core/grammar-spec.js'
 import type { ReplySpec } from '../core/messages.js'
 import type { ParsingSpec } from '../core/parsing-spec.js'
 import type { GenerationFields } from '../dialects/openai/requests.js'
+import type { ResponseRecord } from './job.js'
 
 export interface GenerationPrompt {
   ids: Uint32Array
@@ -12,7 +13,8 @@ export interface GenerationPrompt {
 }
 
 /** A request for the engine, whichever route it came by. */
-export interface Generation {
+export interface Generation extends Pick<ReplySpec, 'isRecorded' | 'responses'> {
+  record?: ResponseRecord | undefined
   dialect: ReplySpec['dialect']
   fields: GenerationFields
   prompts: GenerationPrompt[]
@@ -24,6 +26,7 @@ export interface Generation {
 
 export const PROMPT_FIELD: Record<Generation['dialect'], string> = {
   chat: 'messages',
+  responses: 'input',
   completions: 'prompt',
   scores: 'items',
   messages: 'messages',

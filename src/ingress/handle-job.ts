@@ -11,6 +11,7 @@ import {
   tokenizeRequest,
 } from '../dialects/openai/requests.js'
 import { type FieldsOf, type RequestSchema, readRequest } from '../dialects/request-schema.js'
+import { type ResponsesFields, responsesRequest } from '../dialects/responses/request.js'
 import { createWire } from '../dialects/wire.js'
 import { countTokens, planMessages } from './anthropic-messages.js'
 import type { Ignore } from './chat-request.js'
@@ -25,10 +26,12 @@ import { planGeneration } from './plan-generation.js'
 import { promptLogprobCount } from './plan-lengths.js'
 import { ANY_LENGTH, checkIds, encodePrompts } from './prompts.js'
 import { grammarOf } from './response-format.js'
+import { countInputTokens, planResponse, withResponsesFields } from './responses-plan.js'
+import { neededResponses } from './responses-stored.js'
 import { readScoring } from './scoring.js'
 import { readChatTools } from './tools.js'
 
-type Outcome = Generation | { answer: object }
+type Outcome = Generation | { answer: object } | { needs: string[] }
 type Handler = (job: IngressJob, encoders: Encoders) => IngressResult
 
 interface Context {
@@ -59,6 +62,7 @@ function route<Shape extends v.ObjectEntries>(
     const ignored = new Set(request.ignoredFields)
     const ignore: Ignore = (path) => void ignored.add(path)
     const outcome = handle(request.fields, { encoders, model: job.model, job, body, ignore })
+    if ('needs' in outcome) return { type: 'needs-responses', ids: outcome.needs, body: job.body }
     const ignoredFields = [...ignored].slice(0, MOST_IGNORED_FIELDS).map((name) => name.slice(0, 64))
     if ('answer' in outcome) {
       return {
@@ -71,17 +75,36 @@ function route<Shape extends v.ObjectEntries>(
     const head = { stream: reply.stream, ignoredFields }
     const packed = { submission: pack(submission), reply: pack(reply) }
     const choices = submission.prompts.length * submission.choicesPerPrompt
+    const { record } = outcome
     const heldBytes =
       packed.submission.length +
       packed.reply.length +
       (grammar === undefined ? 0 : JSON.stringify(grammar.spec).length) +
+      (record === undefined ? 0 : record.input.length + record.initial.length) +
       choices * BYTES_PER_CHOICE +
       promptLogprobCount(outcome) * BYTES_PER_LOGPROB
-    return { type: 'generate', head, ...packed, grammar, heldBytes }
+    return { type: 'generate', head, ...packed, grammar, heldBytes, record }
+  }
+}
+
+function responsesRoute(handle: (fields: ResponsesFields, context: Context) => Outcome): Handler {
+  const handler = route(responsesRequest, (fields, context) => {
+    const needs = context.job.stored === undefined ? neededResponses(fields) : []
+    return needs.length > 0 ? { needs } : handle(fields, context)
+  })
+  return (job, encoders) => {
+    try {
+      return handler(job, encoders)
+    } catch (error) {
+      return { type: 'fault', fault: withResponsesFields(faultOf(error)) }
+    }
   }
 }
 
 const HANDLERS: Record<Route, Handler> = {
+  responses: responsesRoute(planResponse),
+  responseTokens: responsesRoute((fields, context) => ({ answer: countInputTokens(fields, context) })),
+
   completions: route(completionsRequest, (fields, { encoders, model, body }) => {
     const { prompt, echo, logprobs } = fields
     const given = isSinglePrompt(prompt) ? [prompt] : prompt

@@ -123,6 +123,8 @@ export function planGeneration(
     parsing: generation.parsing,
     reasoningField: model.reasoningField,
     stopReasons,
+    isRecorded: generation.isRecorded,
+    responses: generation.responses,
   }
   const order = grammar && {
     key: createHash('sha256')

@@ -22,7 +22,8 @@ function mostHeldOf(generation: Generation): { tokens: number; limit: string } {
     throw invalidRequest(message, PROMPT_FIELD[dialect])
   }
   const choices = prompts.length * fields.n
-  if (fields.stream) return { tokens: Number.POSITIVE_INFINITY, limit }
+  // A streamed Response ends with all of itself.
+  if (fields.stream && dialect !== 'responses') return { tokens: Number.POSITIVE_INFINITY, limit }
   if (logprobs !== undefined) return { tokens: Math.floor(spareLogprobs / (1 + logprobs) / choices), limit }
   return { tokens: Math.floor(LIMITS.wholeReplyTokens / choices), limit: `${LIMITS.wholeReplyTokens} tokens` }
 }
@@ -52,7 +53,7 @@ export function planLengths(generation: Generation, maxModelLen: number): number
       throw invalidRequest(`min_tokens must be at most ${field} (${needed}), not ${fields.min_tokens}`, 'min_tokens')
     }
     if (needed > mostHeld.tokens) {
-      const message = `A reply that is not streamed may have ${mostHeld.limit}, which leaves ${mostHeld.tokens} tokens for each choice, not ${needed}`
+      const message = `A reply that is held whole may have ${mostHeld.limit}, which leaves ${mostHeld.tokens} tokens for each choice, not ${needed}`
       throw invalidRequest(message, field)
     }
     return asked ?? Math.min(room, mostHeld.tokens, fallback)

@@ -11,6 +11,8 @@ export interface CallContext {
 
 export const PIPELINE_PATHS: readonly { path: string; takes: Route; summary: string }[] = [
   { path: '/v1/chat/completions', takes: 'chat', summary: 'Answers a conversation.' },
+  { path: '/v1/responses', takes: 'responses', summary: "Answers a conversation, as OpenAI's Responses API." },
+  { path: '/v1/responses/input_tokens', takes: 'responseTokens', summary: 'Counts the input tokens of a response.' },
   { path: '/v1/completions', takes: 'completions', summary: 'Continues prompts.' },
   { path: '/v1/messages', takes: 'messages', summary: "Answers a conversation, in Anthropic's form." },
   { path: '/v1/messages/count_tokens', takes: 'countTokens', summary: "Counts the tokens of such a request's prompt." },

@@ -10,7 +10,11 @@ const IMPOSSIBLE = -9999
 export const shownLogprob = (logprob: number): number =>
   Number.isFinite(logprob) ? Math.max(logprob, IMPOSSIBLE) : IMPOSSIBLE
 
-export function chatLogprobs(tokens: PlacedToken[], alternatives: number, names: TokenNames): object {
+export function chatLogprobs(
+  tokens: PlacedToken[],
+  alternatives: number,
+  names: TokenNames,
+): { content: object[]; refusal: null } {
   const entryOf = ({ id, logprob }: ScoredToken): object => ({
     token: names.nameOf(id),
     logprob: shownLogprob(logprob),
