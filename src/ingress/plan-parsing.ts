@@ -5,6 +5,7 @@ import type { ChatRequest, Ignore } from './chat-request.js'
 import type { Encoders } from './encoders.js'
 import type { Generation } from './generation.js'
 import type { ModelHandle } from './job.js'
+import { planGrammar } from './plan-grammar.js'
 import { reasoningStart } from './reasoning-start.js'
 import { toolSpecOf } from './tool-spec.js'
 
@@ -49,8 +50,9 @@ function parsingOf(chat: EncodedChat): ParsingSpec | undefined {
 
 /** Says how the reply is to be read, and what it is held to. */
 export function planParsing(chat: EncodedChat): Pick<Generation, 'parsing' | 'grammar'> {
-  const { request, ignore } = chat
-  const parsing = parsingOf(chat)
-  if (parsing?.toolFormat !== undefined && request.tools.some(({ isStrict }) => isStrict)) ignore('tools.strict')
-  return { parsing, grammar: request.grammar }
+  const { request, model, ignore } = chat
+  const { parsing, grammar } = planGrammar(request, parsingOf(chat), model, ignore)
+  const hasFreeCalls = parsing?.toolFormat !== undefined && parsing.forced === undefined
+  if (hasFreeCalls && request.tools.some(({ isStrict }) => isStrict)) ignore('tools.strict')
+  return { parsing, grammar }
 }

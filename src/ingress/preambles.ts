@@ -23,14 +23,15 @@ export function thinkPreamble(
   return [...opening, free(closer, at + 1), ...breaks, fixed(calls, true)]
 }
 
+export const HARMONY_CALLS = [' to=', '<|channel|>commentary to=', '<|channel|>analysis to=']
+
 /** Any number of analysis messages, and then the final one or a call. */
 export function harmonyPreamble(mayCall: boolean): Stage[] {
-  const calls = [' to=', '<|channel|>commentary to=', '<|channel|>analysis to=']
   return [
     fixed([
       ['<|channel|>analysis<|message|>', 1],
       ['<|channel|>final<|message|>', 3],
-      ...toCalls(mayCall ? calls : []),
+      ...toCalls(mayCall ? HARMONY_CALLS : []),
     ]),
     free('<|end|>', 2),
     fixed([['<|start|>assistant', 0]]),

@@ -1,5 +1,6 @@
 import type { ParsingSpec } from '../core/parsing-spec.js'
 import { Calls } from './calls.js'
+import { forcedCallParser } from './forced-calls.js'
 import type { ReasoningFormat, ToolFormat } from './format.js'
 import { formatNamed, HARMONY_REASONING, HARMONY_TOOLS, REASONING_FORMATS, TOOL_FORMATS } from './format-table.js'
 import { harmony, readHarmony } from './formats/harmony.js'
@@ -57,6 +58,10 @@ class Parser implements OutputParser {
 }
 
 export function createParser(spec: ParsingSpec, sink: PartSink): OutputParser {
+  if (spec.forced !== undefined) {
+    const withoutCalls = { ...spec, forced: undefined, toolFormat: undefined }
+    return forcedCallParser(sink, spec.tools, spec.forced === 'list', (inner) => createParser(withoutCalls, inner))
+  }
   const input = new Input()
   const reasoning: Emit = (text) => sink.reasoning(text)
   const content: Emit = (text) => sink.content(text)
