@@ -2,6 +2,7 @@
 import type { Calls } from './calls.js'
 import { type Emit, type Input, type Markers, MISMATCH, type Reading } from './input.js'
 import { JsonScanner } from './json-scanner.js'
+import { pythonToJson } from './python-literal.js'
 
 export interface ValueEnd {
   closers: Markers
@@ -9,11 +10,6 @@ export interface ValueEnd {
   followers: readonly string[]
 }
 
-const PYTHON_WORDS = new Map([
-  ['True', 'true'],
-  ['False', 'false'],
-  ['None', 'null'],
-])
 const TYPE_BY_OPENER: Record<string, string | undefined> = {
   '{': 'object',
   '[': 'array',
@@ -24,15 +20,19 @@ const TYPE_BY_OPENER: Record<string, string | undefined> = {
 }
 const MAY_OPEN_JSON = /[\s\d{[tfnTFN-]/
 
+function isJson(text: string): boolean {
+  const scanner = new JsonScanner()
+  // A number ends only at what follows it.
+  return scanner.scan(`${text} `, 0) === text.length && scanner.status === 'whole'
+}
+
 /** Text that is not JSON stays a string, for the tool to refuse. */
 function typed(text: string, types: readonly string[]): string {
-  const json = PYTHON_WORDS.get(text.trim()) ?? text.trim()
-  const scanner = new JsonScanner()
-  const isJson = scanner.scan(`${json} `, 0) === json.length && scanner.status === 'whole'
+  const json = isJson(text.trim()) ? text.trim() : pythonToJson(text.trim())
   const type =
     TYPE_BY_OPENER[json.charAt(0)] ?? (types.includes('integer') && /^-?\d+$/.test(json) ? 'integer' : 'number')
   const isText = type === 'string' || (types.includes('string') && !types.includes(type))
-  return isJson && !isText ? json : JSON.stringify(text)
+  return !isText && isJson(json) ? json : JSON.stringify(text)
 }
 
 function* passText(input: Input, { closers, followers }: ValueEnd, emit: Emit): Reading<string> {
