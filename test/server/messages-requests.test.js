@@ -1,4 +1,5 @@
 import Anthropic from '@anthropic-ai/sdk'
+import OpenAI from 'openai'
 import { afterEach, describe, expect, test, vi } from 'vitest'
 import { serveForSuite, serveForTest, TRANSPORTS } from '../support/echo-server.js'
 import { familyFolder, ifReachable } from '../support/models.js'
@@ -44,7 +45,6 @@ describe.skipIf(!qwen)('the prompt of a Messages request', () => {
       ],
       thinking: { type: 'enabled', budget_tokens: 31_999 },
       metadata: { user_id: 'u' },
-      tool_choice: { type: 'none' },
       context_management: { edits: [{ type: 'clear_thinking_20251015', keep: 'all' }] },
     }
     const { json, headers } = await server.post(`${MESSAGES}?beta=true`, body, {
@@ -141,13 +141,33 @@ describe.skipIf(!qwen).each(TRANSPORTS)('errors of /v1/messages on %s', (transpo
   })
 })
 
-test.skipIf(!qwen)("an engine that fails in mid-stream makes Anthropic's SDK throw", async () => {
-  vi.stubEnv('SABOTEUR_FOLDER', qwen)
-  vi.stubEnv('NODE_OPTIONS', `--import=${new URL('../support/saboteur.js', import.meta.url)}`)
-  const server = await serveForTest(qwen, { echoStepMs: 100, chatTemplate: '{{ "one two three four five six" }}' })
-  const body = { ...HI, seed: SEEDS.failsAfterThreeTokens, stream: true }
-  const { status, text } = await server.post(MESSAGES, body)
-  expect([status, text]).toEqual([200, expect.stringMatching(/text_delta.*\n\nevent: error\ndata: .*api_error.*\n\n$/)])
-  const stream = new Anthropic({ baseURL: server.url, apiKey: 'unused' }).messages.stream(body)
-  await expect(stream.finalMessage()).rejects.toMatchObject({ error: { error: { type: 'api_error' } } })
+describe.skipIf(!qwen)('a stream that has begun', () => {
+  function sabotaged() {
+    vi.stubEnv('SABOTEUR_FOLDER', qwen)
+    vi.stubEnv('NODE_OPTIONS', `--import=${new URL('../support/saboteur.js', import.meta.url)}`)
+    return serveForTest(qwen, { echoStepMs: 100, chatTemplate: '{{ "one two three four five six" }}' })
+  }
+
+  test("makes Anthropic's SDK throw if the engine fails", async () => {
+    const server = await sabotaged()
+    const body = { ...HI, seed: SEEDS.failsAfterThreeTokens, stream: true }
+    const { status, text } = await server.post(MESSAGES, body)
+    expect([status, text]).toEqual([
+      200,
+      expect.stringMatching(/text_delta.*\n\nevent: error\ndata: .*api_error.*\n\n$/),
+    ])
+    const stream = new Anthropic({ baseURL: server.url, apiKey: 'unused' }).messages.stream(body)
+    await expect(stream.finalMessage()).rejects.toMatchObject({ error: { error: { type: 'api_error' } } })
+  })
+
+  test("on /v1/responses makes OpenAI's SDK throw, with the next number and no [DONE]", async () => {
+    const server = await sabotaged()
+    const body = { input: 'Hi', seed: SEEDS.failsAfterThreeTokens, stream: true }
+    const { text } = await server.post('/v1/responses', body)
+    const events = Array.from(text.matchAll(/^data: (.*)$/gm), ([, data]) => JSON.parse(data))
+    expect(events.at(-1)).toMatchObject({ type: 'error', code: 'internal_error' })
+    expect(events.map((event) => event.sequence_number)).toEqual([...events.keys()])
+    const stream = new OpenAI({ baseURL: `${server.url}/v1`, apiKey: 'unused' }).responses.stream(body)
+    await expect(stream.finalResponse()).rejects.toThrow(events.at(-1).message)
+  })
 })
