@@ -1,7 +1,7 @@
 // Values that a format writes as bare text between tags, and that only the tool's schema can type.
 import type { Calls } from './calls.js'
 import { type Emit, type Input, type Markers, MISMATCH, type Reading } from './input.js'
-import { JsonScanner } from './json-scanner.js'
+import { ESCAPED_IN_JSON, JsonScanner } from './json-scanner.js'
 import { pythonToJson } from './python-literal.js'
 
 export interface ValueEnd {
@@ -19,6 +19,9 @@ const TYPE_BY_OPENER: Record<string, string | undefined> = {
   n: 'null',
 }
 const MAY_OPEN_JSON = /[\s\d{[tfnTFN-]/
+
+const escaped = (text: string): string =>
+  ESCAPED_IN_JSON.candidate(text, 0) === text.length ? text : JSON.stringify(text).slice(1, -1)
 
 function isJson(text: string): boolean {
   const scanner = new JsonScanner()
@@ -71,7 +74,7 @@ export class BareArguments {
     const first = yield* input.peek()
     if (types.includes('string') && (types.length === 1 || !MAY_OPEN_JSON.test(first))) {
       calls.write('"')
-      const closer = yield* passText(input, end, (text) => calls.write(JSON.stringify(text).slice(1, -1)))
+      const closer = yield* passText(input, end, (text) => calls.write(escaped(text)))
       input.take(closer.length)
       calls.write('"')
       return closer

@@ -38,7 +38,7 @@ export class Input {
   isCut = false
   /** While it is defined, all that is taken is added to it, so that it can be given back as content. */
   record: string | undefined
-  /** Set while `until` waits with nothing held. Text that cannot begin a marker then needs no generator. */
+  /** Set by `passUnless`. Resuming nested generators costs several times more than the rest of a push. */
   #awaited: Markers | undefined
   #emit: Emit = () => {}
 
@@ -48,13 +48,21 @@ export class Input {
 
   /** False when the text has been dealt with, and the reader need not run. */
   add(text: string): boolean {
-    if (this.#awaited?.candidate(text, 0) === text.length) {
+    if (this.#awaited?.candidate(text, 0) === text.length && (this.record?.length ?? 0) + text.length <= MOST_HELD) {
+      if (this.record !== undefined) this.record += text
       if (text !== '') this.#emit(text)
       return false
     }
+    this.#awaited = undefined
     this.text = this.at === this.text.length ? text : this.text.slice(this.at) + text
     this.at = 0
     return true
+  }
+
+  /** For a reader that has taken all and is about to yield: text that cannot begin a marker goes straight to `emit`. */
+  passUnless(markers: Markers, emit: Emit): void {
+    this.#awaited = markers
+    this.#emit = emit
   }
 
   take(length = this.text.length - this.at): string {
@@ -135,12 +143,8 @@ export class Input {
       if (end > this.at) emit(this.take(end - this.at))
       if (found) return found
       if (this.isEnded) return undefined
-      if (found === undefined && this.record === undefined) {
-        this.#awaited = markers
-        this.#emit = emit
-      }
+      if (found === undefined) this.passUnless(markers, emit)
       yield
-      this.#awaited = undefined
     }
   }
 

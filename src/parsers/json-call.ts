@@ -1,7 +1,7 @@
 // The pieces of the formats that write arguments as JSON.
 import type { Calls } from './calls.js'
 import { type Emit, type Input, MISMATCH, type Reading } from './input.js'
-import { JsonScanner } from './json-scanner.js'
+import { ESCAPED_IN_JSON, JsonScanner } from './json-scanner.js'
 
 /** A character of a name that is written bare, up to a marker or a line's end. */
 export const NAME = /[^\s<>[\]{}"]/
@@ -13,6 +13,7 @@ function* passValue(input: Input, emit: Emit): Reading {
     if (end > input.at) emit(input.take(end - input.at))
     if (scanner.status === 'whole') return
     if (scanner.status === 'broken' || input.isEnded) throw MISMATCH
+    if (scanner.isInString) input.passUnless(ESCAPED_IN_JSON, emit)
     yield
   }
 }

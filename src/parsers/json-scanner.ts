@@ -1,10 +1,17 @@
-import { isSpace } from './input.js'
+import { isSpace, Markers } from './input.js'
 
 type State = 'value' | 'item' | 'member' | 'key' | 'colon' | 'next' | 'string' | 'escape' | 'hex' | 'word' | 'number'
 
 const MOST_DEPTH = 1024
 const WORDS: Record<string, string | undefined> = { t: 'rue', f: 'alse', n: 'ull' }
 const NUMBER_START = /^-?((0|[1-9]\d*)(\.|(\.\d+)?([eE][+-]?\d*)?))?$/
+
+/** The characters that a JSON string cannot hold as they are. */
+export const ESCAPED_IN_JSON = new Markers([
+  '"',
+  '\\',
+  ...Array.from({ length: 32 }, (_, code) => String.fromCharCode(code)),
+])
 
 /** Checks one JSON value as it arrives. It builds nothing, so numbers and the order of keys stay as written. */
 export class JsonScanner {
@@ -15,6 +22,10 @@ export class JsonScanner {
   /** What a word still lacks, or a number so far with each run of digits cut to two. */
   #token = ''
   #hexLeft = 0
+
+  get isInString(): boolean {
+    return this.#state === 'string'
+  }
 
   /** Returns the end of the text that belongs to the value. */
   scan(text: string, at: number): number {
