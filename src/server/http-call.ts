@@ -6,7 +6,7 @@ import type { Pipeline } from '../pipeline/pipeline.js'
 import type { Exchange, ExchangeListener, Headers } from '../transport/transport.js'
 import { bodyTooLarge, type CallContext } from './calls.js'
 import { JSON_HEADERS, respondWithFault } from './responses.js'
-import { dialectOfPath, type RouteDialect } from './route-dialect.js'
+import { COMMENT, dialectOfPath, type RouteDialect } from './route-dialect.js'
 import type { Swept } from './sweeper.js'
 import { Upload } from './upload.js'
 
@@ -35,6 +35,7 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
   #upload: Upload | undefined = new Upload()
   #stream = false
   #begun = false
+  #hasEvents = false
   /** Pieces that wait for the socket. While it is not blocked there are none. */
   readonly #unsent: Uint8Array[] = []
   #unsentBytes = 0
@@ -76,6 +77,7 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
 
   write(bytes: Uint8Array): void {
     if (!this.#begun) this.#begin()
+    this.#hasEvents ||= bytes !== COMMENT
     this.#eventNumber = this.#dialect.lastNumberIn?.(bytes) ?? this.#eventNumber
     if (this.#blocked || bytes.length > PIECE_BYTES) return this.#enqueue(bytes)
     this.#progressed = true
@@ -122,7 +124,7 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
     if (this.#blocked) {
       if (quietMs >= this.context.settings.stallTimeout * 1000) this.exchange.destroy()
     } else if (this.#stream && quietMs >= (this.#begun ? KEEP_ALIVE_MS : HEAD_WAIT_MS)) {
-      this.write(this.#dialect.keepAlive)
+      this.write(this.#hasEvents ? this.#dialect.keepAlive : COMMENT)
     }
   }
 

@@ -32,7 +32,10 @@ function lastNumberIn(events: Uint8Array): number | undefined {
   return undefined
 }
 
-const OPENAI: RouteDialect = { keepAlive: Buffer.from(': keep-alive\n\n'), errorBody, errorEvent: httpWire.error }
+/** The keep-alive before a stream's first event, which clients expect to be its opening. */
+export const COMMENT = Buffer.from(': keep-alive\n\n')
+
+const OPENAI: RouteDialect = { keepAlive: COMMENT, errorBody, errorEvent: httpWire.error }
 
 const RESPONSES: RouteDialect = {
   ...OPENAI,
