@@ -8,6 +8,7 @@ const STATUS_OF_CODE = {
   model_not_found: 404,
   item_not_found: 404,
   route_not_found: 404,
+  response_not_found: 404,
   method_not_allowed: 405,
   upload_timeout: 408,
   body_too_large: 413,
@@ -50,6 +51,8 @@ export const invalidRequest = (message: string, param?: string): TokenductError 
 
 export const setupFailed = (message: string, cause?: unknown): TokenductError =>
   new TokenductError('setup_failed', message, { cause })
+
+export const CANCELLED: Fault = { code: 'cancelled', message: 'The request was cancelled' }
 
 export const statusOf = (fault: Fault): number => STATUS_OF_CODE[fault.code]
 

@@ -36,6 +36,8 @@ export const LIMITS = {
   /** An upload earns one more second for each this many bytes. */
   uploadBytesPerSecond: 16 * 1024,
   webSocketIdBytes: 512,
+  /** Messages that wait behind the running response, on a WebSocket at /v1/responses. */
+  waitingResponses: 64,
   /** Some Python clients refuse a line of 64 KiB. */
   eventBytes: 64_000,
 } as const

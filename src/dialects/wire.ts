@@ -66,7 +66,11 @@ export const eventSocketWire: Wire = {
   framing: Framing.jsonFrame,
   event: textFrame,
   done: (data) => (data === undefined ? NO_BYTES : textFrame(data)),
-  error: (fault) => textFrame({ type: 'error', status: statusOf(fault), ...errorBody(fault) }),
+  // OpenAI's server nests the error and its SDKs' types have it flat, so this has both.
+  error(fault) {
+    const { error } = errorBody(fault)
+    return textFrame({ ...error, type: 'error', status: statusOf(fault), error })
+  },
   payload: json,
 }
 

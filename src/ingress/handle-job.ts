@@ -83,7 +83,11 @@ function route<Shape extends v.ObjectEntries>(
       (record === undefined ? 0 : record.input.length + record.initial.length) +
       choices * BYTES_PER_CHOICE +
       promptLogprobCount(outcome) * BYTES_PER_LOGPROB
-    return { type: 'generate', head, ...packed, grammar, heldBytes, record }
+    const receipt =
+      record?.background && !head.stream
+        ? createWire(job.wire).done(JSON.parse(new TextDecoder().decode(record.initial)))
+        : undefined
+    return { type: 'generate', head, ...packed, grammar, heldBytes, record, receipt }
   }
 }
 

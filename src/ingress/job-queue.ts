@@ -12,7 +12,10 @@ const LARGE_BODY_BYTES = 256 * 1024
 /** Sending a job to a worker costs more than doing a small one, so those that had to wait anyway go together. */
 const MOST_JOBS_TOGETHER = 16
 
-const isLarge = ({ job }: QueuedJob): boolean => job.body.length > LARGE_BODY_BYTES
+const sizeOf = ({ job: { body, stored = [] } }: QueuedJob): number =>
+  stored.reduce((sum, { input, response }) => sum + input.length + response.length, body.length)
+
+const isLarge = (queued: QueuedJob): boolean => sizeOf(queued) > LARGE_BODY_BYTES
 
 /** Decides which job a free worker takes. Large bodies never hold every worker, so short ones do not wait for them. */
 export class JobQueue {
@@ -63,7 +66,7 @@ export class JobQueue {
     const taken: QueuedJob[] = []
     let bytes = 0
     for (const queued of waiting) {
-      bytes += queued.job.body.length
+      bytes += sizeOf(queued)
       if (taken.length === most || (taken.length > 0 && bytes > LARGE_BODY_BYTES)) break
       waiting.delete(queued)
       taken.push(queued)

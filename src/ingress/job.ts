@@ -80,6 +80,8 @@ export type IngressResult =
       reply: Packed<ReplySpec>
       grammar: GrammarOrder | undefined
       heldBytes: number
+      /** The client's whole reply, when it does not wait for the work. */
+      receipt?: Uint8Array | undefined
       record?: ResponseRecord | undefined
     }
   | { type: 'needs-responses'; ids: string[]; body: Uint8Array }

@@ -52,6 +52,9 @@ export interface Body {
   exact(): ExactObject
 }
 
+/** In OpenAI's WebSocket mode a message is a body with a `type`, and the socket decides how the reply travels. */
+const asStreamedBody = ({ type, background, ...body }: JsonObject): JsonObject => ({ ...body, stream: true })
+
 /** Reads a request's bytes: JSON with or without a byte-order mark, or a whole WebSocket message that holds the body. */
 export function parseBody(bytes: Uint8Array, wire: WireSpec): Body {
   const isMessage = wire.kind === 'websocket'
@@ -66,7 +69,7 @@ export function parseBody(bytes: Uint8Array, wire: WireSpec): Body {
   const value = isMessage && isJsonObject(whole) ? whole.body : whole
   if (!isJsonObject(value)) throw invalidRequest('The request body must be a JSON object')
   return {
-    value,
+    value: wire.kind === 'event-socket' ? asStreamedBody(value) : value,
     exact() {
       const exact = parseExactJson(text) as ExactObject
       return isMessage ? (exact.get('body') as ExactObject) : exact

@@ -1,4 +1,4 @@
-import type { Fault } from '../core/errors.js'
+import { CANCELLED, type Fault, faultOf } from '../core/errors.js'
 import { Lifecycle, type Outcome } from '../core/lifecycle.js'
 import { pack } from '../core/mailbox.js'
 import type { MaskMemory } from '../core/mask-exchange.js'
@@ -7,8 +7,9 @@ import { OutputStatus } from '../core/output-batch.js'
 import type { Seat } from '../core/request-board.js'
 import { type RequestKey, shardOf } from '../core/request-key.js'
 import type { GrammarUser } from '../grammar/grammar-worker.js'
-import type { IngressResult, ModelHandle, ReplyHead, Route } from '../ingress/job.js'
+import type { IngressResult, ModelHandle, ReplyHead, ResponseRecord, Route, StoredResponse } from '../ingress/job.js'
 import type { QueuedJob } from '../ingress/job-queue.js'
+import type { Recorder } from './recorder.js'
 import type { StageLink, Stages } from './stages.js'
 
 /**
@@ -29,11 +30,13 @@ export interface RequestIntent {
   /** What the client says that the body will take. Nothing is set aside for it, as saying so costs nothing. */
   announcedBytes: number
   sink: ReplySink
+  recorder?: Recorder
 }
 
 export interface RequestHome {
   stages: Stages
   model: ModelHandle
+  createRecorder(): Recorder
   /** Changes what the request counts as holding, unless the server has no room for that. */
   charge(from: number, to: number): Fault | undefined
   /** Called once, when no stage and no connection holds anything of the request. */
@@ -41,6 +44,11 @@ export interface RequestHome {
   /** Called once for each request that ends in a fault. */
   noteFault(request: LiveRequest, fault: Fault): void
 }
+
+type Accepted = Extract<IngressResult, { type: 'generate' | 'answer' }>
+
+const drop = (): void => undefined
+const NOBODY: ReplySink = { accept: drop, write: drop, end: drop, fail: drop }
 
 /** An admitted request, as the I/O thread follows it from its headers to its last byte. */
 export class LiveRequest {
@@ -55,9 +63,17 @@ export class LiveRequest {
   #grammarUser: GrammarUser | undefined
   /** Why the request was interrupted, while its shard sends the last of the text. */
   #interruption: Fault | undefined
+  /** Nobody, once the client has gone or has all that it will get. */
+  #sink: ReplySink
+  /** From when its response is opened until that has been saved. */
+  #recorder: Recorder | undefined
+  #finalResponse: Uint8Array | undefined
+  /** It runs to its end whether or not its client stays. */
+  #isBackground = false
   #hasCredit = true
   #onBoard = true
   #closed = false
+  #released = false
 
   constructor(
     private readonly home: RequestHome,
@@ -68,6 +84,7 @@ export class LiveRequest {
     const { board, shards } = home.stages
     this.shard = shards[shardOf(key, shards.length)]!
     this.ticket = seat.ticket
+    this.#sink = intent.sink
     board.setCredit(seat, true)
   }
 
@@ -85,15 +102,12 @@ export class LiveRequest {
   submit(body: Uint8Array): void {
     if (!this.holdBody(body.length)) return
     this.lifecycle.moveTo('tokenizing')
-    const { key, seat, home, intent } = this
-    const job = { route: intent.route, wire: intent.wire, body, key, seat, model: home.model, cacheSalt: '' }
-    this.#job = { job, done: (result) => this.#afterIngress(result) }
-    home.stages.ingress.add(this.#job)
+    this.#enqueue(body)
   }
 
   /** How many more bytes the connection will hold for this request. Its sequences run only while there are some. */
   setCredit(bytes: number): void {
-    const hasCredit = bytes > 0
+    const hasCredit = bytes > 0 || this.#sink === NOBODY
     if (hasCredit === this.#hasCredit || !this.#onBoard) return
     this.#hasCredit = hasCredit
     this.home.stages.board.setCredit(this.seat, hasCredit)
@@ -106,10 +120,15 @@ export class LiveRequest {
     if (status === OutputStatus.done) return this.#complete(bytes)
     if (bytes.length > 0) {
       if (this.lifecycle.phase === 'queued') this.lifecycle.moveTo('streaming')
-      this.#stream = this.intent.sink
+      this.#stream = this.#sink
       this.#stream.write(bytes)
     }
     if (status === OutputStatus.interrupted) this.fail(this.#interruption!)
+  }
+
+  /** The final Response, which comes just ahead of the reply's last bytes. */
+  takeRecord(bytes: Uint8Array): void {
+    this.#finalResponse = bytes
   }
 
   /** Fails the request after the text that has been generated so far. */
@@ -126,24 +145,40 @@ export class LiveRequest {
     if (this.lifecycle.ended) return
     this.#end('failed')
     this.home.noteFault(this, fault)
-    this.intent.sink.fail(fault)
+    this.#afterSaving(fault, () => this.#sink.fail(fault))
   }
 
   /** The connection is done with the request: it has sent the whole reply, or the client has gone. */
   close(): void {
     if (this.#closed) return
     this.#closed = true
-    if (!this.lifecycle.ended) this.#end('aborted')
-    if (this.#job === undefined) this.home.release(this)
+    this.#dismissClient()
+    if (!this.lifecycle.ended && !this.#isBackground) {
+      this.#end('aborted')
+      this.#afterSaving(CANCELLED, drop)
+    }
+    this.#releaseIfDone()
+  }
+
+  #enqueue(body: Uint8Array, stored?: StoredResponse[]): void {
+    const { key, seat, home, intent } = this
+    const job = { route: intent.route, wire: intent.wire, body, key, seat, model: home.model, cacheSalt: '' }
+    this.#job = { job: stored === undefined ? job : { ...job, stored }, done: (result) => this.#afterIngress(result) }
+    home.stages.ingress.add(this.#job)
+  }
+
+  async #enqueueWithResponses(body: Uint8Array, ids: readonly string[]): Promise<void> {
+    const stored = await (this.intent.recorder ?? this.home.createRecorder()).recall(ids)
+    const bytes = stored.reduce((sum, { input, response }) => sum + input.length + response.length, body.length)
+    if (this.holdBody(bytes)) this.#enqueue(body, stored)
   }
 
   #afterIngress(result: IngressResult): void {
     this.#job = undefined
-    if (this.#closed) return this.home.release(this)
-    if (this.lifecycle.ended) return
+    if (this.lifecycle.ended) return this.#releaseIfDone()
     if (result.type === 'fault') return this.fail(result.fault)
     if (result.type === 'needs-responses') {
-      return this.fail({ code: 'previous_response_not_found', message: `${result.ids[0]} is not stored` })
+      return void this.#enqueueWithResponses(result.body, result.ids).catch((error) => this.fail(faultOf(error)))
     }
     if (!this.#hold(result.type === 'answer' ? result.bytes.length : result.heldBytes)) return
     if (result.type === 'answer' || result.grammar === undefined) return this.#begin(result)
@@ -156,10 +191,13 @@ export class LiveRequest {
     this.home.stages.grammars.claim(this.#grammarUser)
   }
 
-  #begin(result: Extract<IngressResult, { type: 'generate' | 'answer' }>, masks?: MaskMemory): void {
+  #begin(result: Accepted, masks?: MaskMemory): void {
     if (this.lifecycle.ended) return
     if (masks !== undefined && !this.#hold(this.heldBytes + masks.words.byteLength)) return
-    this.intent.sink.accept(result.head)
+    const { head } = result
+    const record = result.type === 'generate' ? result.record : undefined
+    if (record !== undefined && !this.#openRecord(record)) return
+    this.#sink.accept(head)
     // A sink may close its request from within any of its methods.
     if (this.lifecycle.ended) return
     if (result.type === 'answer') return this.#complete(result.bytes)
@@ -169,6 +207,47 @@ export class LiveRequest {
     const { scheduler } = this.home.stages
     scheduler.post(result.submission, masks && { masks })
     scheduler.wake()
+    this.#isBackground = record?.background ?? false
+    if (result.receipt !== undefined) this.#dismissClient().end(result.receipt)
+  }
+
+  #openRecord(record: ResponseRecord): boolean {
+    const recorder = this.intent.recorder ?? this.home.createRecorder()
+    const refusal = recorder.open(record, (fault) => this.fail(fault))
+    if (refusal === undefined) this.#recorder = recorder
+    else this.fail(refusal)
+    return refusal === undefined
+  }
+
+  /** A client may ask for a response as soon as it has seen its end, so the end waits until the store has it. */
+  #afterSaving(outcome: Uint8Array | Fault, tellClient: () => void): void {
+    if (this.#recorder === undefined) return tellClient()
+    const onFailure = (error: unknown): void => {
+      this.home.noteFault(this, faultOf(error))
+      this.#sink.fail(faultOf(error))
+    }
+    void this.#recorder
+      .save(outcome)
+      .then(tellClient, onFailure)
+      .finally(() => {
+        this.#recorder = undefined
+        this.#releaseIfDone()
+      })
+  }
+
+  /** Gives the sink, which hears no more from here. What goes on does so at the engine's pace. */
+  #dismissClient(): ReplySink {
+    const sink = this.#sink
+    this.#sink = NOBODY
+    this.#stream = undefined
+    if (this.#isBackground) this.setCredit(1)
+    return sink
+  }
+
+  #releaseIfDone(): void {
+    if (this.#released || !this.#closed || this.#job !== undefined || this.#recorder !== undefined) return
+    this.#released = true
+    this.home.release(this)
   }
 
   #hold(bytes: number): boolean {
@@ -180,7 +259,10 @@ export class LiveRequest {
 
   #complete(bytes: Uint8Array): void {
     this.#end('completed')
-    this.intent.sink.end(bytes)
+    if (this.#recorder === undefined) return this.#sink.end(bytes)
+    const owned = new Uint8Array(bytes)
+    // Without a final Response, it is one that nobody keeps.
+    this.#afterSaving(this.#finalResponse ?? CANCELLED, () => this.#sink.end(owned))
   }
 
   #end(outcome: Outcome): void {

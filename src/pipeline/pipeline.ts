@@ -5,6 +5,7 @@ import { readBatch, type VisitOutput } from '../core/output-batch.js'
 import { createKeySource, type RequestKey } from '../core/request-key.js'
 import type { ModelHandle } from '../ingress/job.js'
 import { LiveRequest, type RequestHome, type RequestIntent } from './live-request.js'
+import type { Recorder } from './recorder.js'
 import type { Stages } from './stages.js'
 
 export interface PipelineOptions {
@@ -13,6 +14,8 @@ export interface PipelineOptions {
   maxRequests: number
   maxInflightBytes: number
   onFault(key: RequestKey, fault: Fault): void
+  /** For a request that turns out to need one, and whose intent has none. */
+  createRecorder(): Recorder
   nextKey?: () => RequestKey
 }
 
@@ -40,6 +43,7 @@ export class Pipeline {
     this.#home = {
       stages: options.stages,
       model: options.model,
+      createRecorder: options.createRecorder,
       charge: (from, to) => this.#charge(from, to),
       release: (request) => this.#release(request),
       noteFault: (request, fault) => options.onFault(request.key, fault),
@@ -77,10 +81,11 @@ export class Pipeline {
     return new Promise((resolve) => (this.activeCount === 0 ? resolve() : this.#idleWaiters.push(resolve)))
   }
 
-  takeShardReport({ batches, endedChoices }: ShardReport): void {
+  takeShardReport({ batches, endedChoices, records }: ShardReport): void {
     const { scheduler } = this.options.stages
     for (const { key, choice } of endedChoices) scheduler.post(pack({ type: 'end-choice', key, choice }))
     if (endedChoices.length > 0) scheduler.wake()
+    for (const { seat, bytes } of records) this.#find(seat.slot, seat.ticket)?.takeRecord(bytes)
     for (const batch of batches) readBatch(batch, this.#deliver)
   }
 

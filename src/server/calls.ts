@@ -1,12 +1,14 @@
 // What calls over HTTP and over a WebSocket have in common.
 import type { Fault } from '../core/errors.js'
 import type { Route } from '../ingress/job.js'
+import type { Responses } from '../tenants/responses.js'
 import type { Settings } from './settings.js'
 import type { Sweeper } from './sweeper.js'
 
 export interface CallContext {
   settings: Pick<Settings, 'maxBodyBytes' | 'maxStreamBufferBytes' | 'stallTimeout' | 'uploadTimeout'>
   sweeper: Sweeper
+  responses: Responses
 }
 
 export const PIPELINE_PATHS: readonly { path: string; takes: Route; summary: string }[] = [

@@ -9,6 +9,7 @@ import type { ModelFiles } from '../hub/model-files.js'
 import { resolveModel } from '../hub/resolve-model.js'
 import { Pipeline } from '../pipeline/pipeline.js'
 import { StageThreads } from '../pipeline/stage-threads.js'
+import { type Responses, SOLE_OWNER } from '../tenants/responses.js'
 import { ChatEncoder } from '../tokenizer/chat.js'
 import type { Codec } from '../tokenizer/codec.js'
 import { loadCodec } from '../tokenizer/load-codec.js'
@@ -31,6 +32,7 @@ export interface LoadHooks {
 export interface LoadContext extends LoadHooks {
   log: Logger
   shutdown: ShutdownSignal
+  responses: Responses
   /** A thread died and could not be replaced. */
   onLost(error: Error): void
 }
@@ -120,7 +122,8 @@ export async function loadModel(settings: Settings, context: LoadContext): Promi
     const onFault = (key: RequestKey, { code, message }: Fault): void =>
       log[code === 'internal_error' ? 'error' : 'debug']({ request: labelOf(key), code }, '%s', message)
     const { maxRequests, maxInflightBytes } = settings
-    pipeline = new Pipeline({ stages: threads, model, maxRequests, maxInflightBytes, onFault })
+    const createRecorder = () => context.responses.recorder(SOLE_OWNER)
+    pipeline = new Pipeline({ stages: threads, model, maxRequests, maxInflightBytes, onFault, createRecorder })
     return { pipeline, threads, tokenizer: codec.backend, engine }
   } catch (error) {
     await threads.stop(GIVE_UP_MS)

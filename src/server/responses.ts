@@ -23,7 +23,7 @@ export function respondWithFault(exchange: Exchange, fault: Fault, headers?: Hea
 }
 
 /** Responds with JSON text that is not there yet, or with the fault that it ends in. */
-export function respondLater(exchange: Exchange, body: Promise<string>): void {
+export function respondLater(exchange: Exchange, body: Promise<string | Uint8Array>): void {
   // A transport must be told that the response outlives its handler.
   exchange.listen({ onAbort: () => undefined, onDrain: () => undefined })
   body.then(

@@ -8,7 +8,10 @@ import { HttpCall } from './http-call.js'
 import type { LoadedModel } from './load-model.js'
 import { respondLater, respondWithFault, respondWithJson } from './responses.js'
 import { type Addressed, Router } from './router.js'
-import type { Connections } from './websocket/connections.js'
+import { STORED_RESPONSE_ROUTES } from './stored-response-routes.js'
+import type { Connections, Protocol } from './websocket/connections.js'
+import { MultiplexedConnection } from './websocket/multiplexed-connection.js'
+import { ResponsesConnection } from './websocket/responses-connection.js'
 
 /** What the routes see of the server. */
 export interface ServerState extends CallContext {
@@ -57,6 +60,9 @@ const getModel = whenLoaded((exchange, { pipeline: { model } }, _, name) => {
   respondWithFault(exchange, unknownModel(name, model))
 })
 
+const upgradeTo = (protocol: Protocol): Handle =>
+  whenLoaded((exchange, { pipeline }, state) => state.webSockets.accept(exchange, protocol, pipeline, state))
+
 const health: Handle = (exchange, state) => {
   const fault = state.health()
   if (fault === undefined) respondWithJson(exchange, 200, { status: 'ok' })
@@ -83,11 +89,9 @@ const ROUTES: RouteEntry[] = [
   ),
   get('/v1/models', 'Lists the served model.', listModels),
   get('/v1/models/{id}', 'Describes a model.', getModel),
-  get(
-    '/ws',
-    'Upgrades to a WebSocket that carries many requests.',
-    whenLoaded((exchange, { pipeline }, state) => state.webSockets.accept(exchange, pipeline, state)),
-  ),
+  ...STORED_RESPONSE_ROUTES,
+  get('/v1/responses', "Upgrades to OpenAI's WebSocket mode.", upgradeTo(ResponsesConnection)),
+  get('/ws', 'Upgrades to a WebSocket that carries many requests.', upgradeTo(MultiplexedConnection)),
   get('/health', 'Succeeds while the server is ready for work.', health),
   get('/live', 'Succeeds while the process is alive.', (exchange) => respondWithJson(exchange, 200, { status: 'ok' })),
   get('/status', 'Tells what runs, and how busy it is.', (exchange, state) =>

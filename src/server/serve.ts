@@ -4,6 +4,8 @@ import { pino } from 'pino'
 import { faultOf } from '../core/errors.js'
 import { flagOf } from '../core/settings-table.js'
 import { ShutdownSignal } from '../core/shutdown-signal.js'
+import { MemoryResponseStore } from '../tenants/memory-response-store.js'
+import { Responses } from '../tenants/responses.js'
 import { listen, resolveHost } from '../transport/listen.js'
 import type { Exchange } from '../transport/transport.js'
 import { BrowserGuard } from './browser-guard.js'
@@ -47,12 +49,16 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
   const { host, port } = settings
   const address = await resolveHost(host, port)
   const webSockets = new Connections(settings.maxWebsockets)
+  const storeBounds = { maxBytes: settings.responseStoreBytes, maxAgeMs: settings.responseTtl * 1000 }
+  const responseStore = new MemoryResponseStore(storeBounds)
+  const responses = new Responses(responseStore, storeBounds)
   let loaded: LoadedModel | undefined
   const state: ServerState = {
     settings,
     sweeper: new Sweeper(),
     guard: new BrowserGuard(settings, address),
     webSockets,
+    responses,
     get loaded() {
       return loaded
     },
@@ -72,6 +78,7 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
       quantization: loaded?.engine.quantization ?? null,
       requests: { active: loaded?.pipeline.activeCount ?? 0, bytes: loaded?.pipeline.heldBytes ?? 0 },
       websockets: webSockets.size,
+      resources: { responses: responses.size },
     }),
   }
 
@@ -103,7 +110,7 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
     onLost = resolve
   })
   try {
-    loaded = await loadModel(settings, { ...hooks, log, shutdown, onLost })
+    loaded = await loadModel(settings, { ...hooks, log, shutdown, responses, onLost })
   } catch (error) {
     await transport.close()
     throw error
@@ -116,6 +123,7 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
     await drain(pipeline, webSockets, settings, log)
     await webSockets.closeAll()
     await transport.close()
+    responseStore.clear()
     await threads.stop(JOIN_MS)
   }
 

@@ -146,6 +146,16 @@ export const SERVE_SETTINGS = {
     default: 10,
     help: 'A stream whose socket takes no byte for this long is dropped.',
   },
+  responseStoreBytes: {
+    kind: bytes(1, 2 ** 40),
+    default: 256 * MIB,
+    help: 'What stored responses may hold together. Past it, those that were used longest ago go.',
+  },
+  responseTtl: {
+    kind: duration('seconds', 0.001, 365 * DAY_SECONDS),
+    default: DAY_SECONDS,
+    help: 'How long a response stays stored after it ends, or after a later one last built on it.',
+  },
   drainDelay: {
     kind: duration('seconds', 0, DAY_SECONDS),
     default: 0,

@@ -56,6 +56,10 @@ export class NodeExchange implements Exchange {
     return this.request.headers[name]?.toString()
   }
 
+  query(): string {
+    return (this.request.url ?? '').slice(this.path.length + 1)
+  }
+
   listen(listener: ExchangeListener): void {
     this.#listener = listener
     const { response, request } = this

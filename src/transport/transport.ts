@@ -40,6 +40,8 @@ export interface Exchange {
   commonHeaders?: Headers
   /** `name` is in lower case. Headers can be read only until the handler returns. */
   header(name: string): string | undefined
+  /** What follows the path's `?`, not decoded. It too can be read only until the handler returns. */
+  query(): string
   /** Both must be called before the handler returns, if at all. A chunk is valid only during its call. */
   listen(listener: ExchangeListener): void
   readBody(onChunk: (chunk: Uint8Array, isLast: boolean) => void): void

@@ -39,6 +39,10 @@ export class UwsExchange implements Exchange {
     return this.request.getHeader(name) || undefined
   }
 
+  query(): string {
+    return this.request.getQuery() ?? ''
+  }
+
   listen(listener: ExchangeListener): void {
     if (this.#over) return
     this.#listener = listener

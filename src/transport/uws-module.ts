@@ -5,6 +5,7 @@ import { messageOf } from '../core/errors.js'
 export interface UwsRequest {
   getCaseSensitiveMethod(): string
   getUrl(): string
+  getQuery(): string | undefined
   getHeader(name: string): string
 }
 

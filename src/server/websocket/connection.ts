@@ -1,14 +1,10 @@
-import { type Fault, faultOf, invalidRequest } from '../../core/errors.js'
-import { LIMITS } from '../../core/limits.js'
-import { show } from '../../core/show.js'
-import { webSocketWire } from '../../dialects/wire.js'
-import { LiveRequest, type ReplySink } from '../../pipeline/live-request.js'
+import type { Fault } from '../../core/errors.js'
+import { LiveRequest, type RequestIntent } from '../../pipeline/live-request.js'
 import type { Pipeline } from '../../pipeline/pipeline.js'
 import type { WebSocketLink, WebSocketListener } from '../../transport/transport.js'
-import { bodyTooLarge, type CallContext, PIPELINE_ROUTES } from '../calls.js'
+import { bodyTooLarge, type CallContext } from '../calls.js'
 import type { Swept } from '../sweeper.js'
 import { SendQueue } from './send-queue.js'
-import { type Envelope, skim } from './skim.js'
 
 /** Well within the minute after which proxies close a quiet connection. */
 const PING_MS = 20_000
@@ -16,12 +12,9 @@ const PING_MS = 20_000
 const SILENCE_MS = 3 * PING_MS
 /** Refusals belong to no admitted request, so only this bounds those that a client causes and does not read. */
 const MOST_UNSENT_REFUSALS = 10_000
-const CANCELLED: Fault = { code: 'cancelled', message: 'The request was cancelled' }
 
-/** One `/ws` connection, which carries many requests. */
-export class Connection implements WebSocketListener, Swept {
-  /** By the client's id, until their last message has been queued. */
-  readonly #live = new Map<string, LiveRequest>()
+/** What every WebSocket has, whatever its messages mean: pings, a watch for stalls, and one buffer for its requests. */
+export abstract class Connection implements WebSocketListener, Swept {
   readonly #queue: SendQueue
   #credit: number
   #unsentRefusals = 0
@@ -35,7 +28,7 @@ export class Connection implements WebSocketListener, Swept {
   constructor(
     private readonly link: WebSocketLink,
     private readonly pipeline: Pipeline,
-    private readonly context: CallContext,
+    protected readonly context: CallContext,
     private readonly afterClose: () => void,
   ) {
     this.#queue = new SendQueue(link, () => this.#shareCredit())
@@ -45,11 +38,7 @@ export class Connection implements WebSocketListener, Swept {
 
   onMessage(message: Uint8Array, isBinary: boolean): void {
     this.#heard = true
-    try {
-      this.#handle(skim(message, isBinary), message, isBinary)
-    } catch (error) {
-      this.#refuse(null, faultOf(error), isBinary)
-    }
+    this.take(message, isBinary)
   }
 
   onPong(): void {
@@ -63,8 +52,8 @@ export class Connection implements WebSocketListener, Swept {
 
   onClose(): void {
     this.context.sweeper.delete(this)
-    for (const request of this.#live.values()) request.close()
-    this.#live.clear()
+    for (const request of this.requests) request.close()
+    this.forget()
     this.#queue.discard()
     this.afterClose()
   }
@@ -84,60 +73,35 @@ export class Connection implements WebSocketListener, Swept {
     this.link.ping()
   }
 
-  #handle({ type, id, path }: Envelope, message: Uint8Array, isBinary: boolean): void {
-    if (type !== 'request' && type !== 'cancel') {
-      throw invalidRequest(`type must be "request" or "cancel", not ${show(type)}`, 'type')
-    }
-    if (id === undefined || Buffer.byteLength(id) > LIMITS.webSocketIdBytes) {
-      throw invalidRequest(`id must be a string of at most ${LIMITS.webSocketIdBytes} bytes`, 'id')
-    }
-    if (type === 'cancel') return this.#live.get(id)?.fail(CANCELLED)
-    if (this.#live.has(id)) throw invalidRequest(`The id ${show(id)} is that of a request that has not ended`, 'id')
-    const refusal = this.#start(id, path, message, isBinary)
-    if (refusal !== undefined) this.#refuse(id, refusal, isBinary)
-  }
+  /** Those whose last message has not been queued. */
+  protected abstract get requests(): Iterable<LiveRequest>
+  /** The message is valid only during the call. */
+  protected abstract take(message: Uint8Array, isBinary: boolean): void
+  /** The connection has closed, and so have its requests. */
+  protected abstract forget(): void
 
-  #start(id: string, path: string | undefined, message: Uint8Array, isBinary: boolean): Fault | undefined {
-    const route = PIPELINE_ROUTES.get(path ?? '')
-    if (route === undefined) {
-      const problem = `path must be one of ${[...PIPELINE_ROUTES.keys()].join(', ')}, not ${show(path)}`
-      return { code: path === undefined ? 'invalid_request' : 'route_not_found', message: problem, param: 'path' }
-    }
+  protected admit(intent: RequestIntent): LiveRequest | Fault {
     const { maxBodyBytes } = this.context.settings
-    if (message.length > maxBodyBytes) return bodyTooLarge(`${message.length}`, maxBodyBytes)
-    // The request keeps its place until the socket has its last message, which bounds what a client can leave unread.
-    const end = (frames: Uint8Array): void => {
-      this.#live.delete(id)
-      this.#queue.add(frames, () => (request as LiveRequest).close())
-    }
-    const sink: ReplySink = {
-      accept: () => undefined,
-      write: (frames) => this.#queue.add(frames),
-      end,
-      fail: (fault) => end(webSocketWire(id, isBinary).error(fault)),
-    }
-    const request = this.pipeline.admit({
-      route,
-      wire: { kind: 'websocket', id, isBinary },
-      announcedBytes: message.length,
-      sink,
-    })
-    if (!(request instanceof LiveRequest)) return request
-    this.#live.set(id, request)
-    request.setCredit(this.#credit)
-    request.submit(new Uint8Array(message))
-    return undefined
+    if (intent.announcedBytes > maxBodyBytes) return bodyTooLarge(`${intent.announcedBytes}`, maxBodyBytes)
+    const request = this.pipeline.admit(intent)
+    if (request instanceof LiveRequest) request.setCredit(this.#credit)
+    return request
   }
 
-  #refuse(id: string | null, fault: Fault, isBinary: boolean): void {
+  protected send(frames: Uint8Array, onSent?: () => void): void {
+    this.#queue.add(frames, onSent)
+  }
+
+  /** Sends the error of a message that holds no place in the pipeline. */
+  protected refuse(frames: Uint8Array): void {
     if (++this.#unsentRefusals > MOST_UNSENT_REFUSALS && this.link.unsentBytes > 0) return this.link.destroy()
-    this.#queue.add(webSocketWire(id, isBinary).error(fault), () => this.#unsentRefusals--)
+    this.#queue.add(frames, () => this.#unsentRefusals--)
   }
 
   /** The connection's requests share one buffer, so they pause and go on together. */
   #shareCredit(): void {
     const credit = this.context.settings.maxStreamBufferBytes - this.#queue.unsentBytes
-    if (credit > 0 !== this.#credit > 0) for (const request of this.#live.values()) request.setCredit(credit)
+    if (credit > 0 !== this.#credit > 0) for (const request of this.requests) request.setCredit(credit)
     this.#credit = credit
   }
 }

@@ -4,14 +4,16 @@ import type { Pipeline } from '../../pipeline/pipeline.js'
 import type { Exchange, WebSocketLink } from '../../transport/transport.js'
 import type { CallContext } from '../calls.js'
 import { respondWithFault } from '../responses.js'
-import { Connection } from './connection.js'
+import type { Connection } from './connection.js'
 
 const SUBPROTOCOL = 'tokenduct'
 const GOING_AWAY = 1001
 /** How long clients have to answer our close frame. */
 const GOODBYE_MS = 300
 
-/** The open `/ws` connections. */
+export type Protocol = new (...parts: ConstructorParameters<typeof Connection>) => Connection
+
+/** The open WebSockets, of every route. */
 export class Connections {
   readonly #links = new Set<WebSocketLink>()
   #refusal: Fault | undefined
@@ -23,7 +25,7 @@ export class Connections {
     return this.#links.size
   }
 
-  accept(exchange: Exchange, pipeline: Pipeline, context: CallContext): void {
+  accept(exchange: Exchange, Speaker: Protocol, pipeline: Pipeline, context: CallContext): void {
     if (exchange.upgrade === undefined) {
       const fault: Fault = {
         code: 'upgrade_required',
@@ -36,7 +38,7 @@ export class Connections {
     const offered = exchange.header('sec-websocket-protocol')?.split(',') ?? []
     exchange.upgrade(offered.some((name) => name.trim() === SUBPROTOCOL) ? SUBPROTOCOL : undefined, (link) => {
       this.#links.add(link)
-      return new Connection(link, pipeline, context, () => {
+      return new Speaker(link, pipeline, context, () => {
         this.#links.delete(link)
         if (this.size === 0) this.#onEmpty?.()
       })

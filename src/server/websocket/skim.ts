@@ -52,9 +52,8 @@ function parseString(literal: Uint8Array): string | undefined {
   }
 }
 
-function skimJson(message: Uint8Array): Envelope {
+function skimJson(message: Uint8Array, envelope: Envelope = {}): Envelope {
   const { length } = message
-  const envelope: Envelope = {}
   let at = message.findIndex((byte) => byte > 0x20)
   if (message[at] !== OPENER) notJson()
   let key: string | undefined
@@ -78,6 +77,10 @@ function skimJson(message: Uint8Array): Envelope {
   if (depth > 0 || message.subarray(at).some((byte) => byte > 0x20)) notJson()
   return envelope
 }
+
+/** One field of a JSON object. The others count as found, so that a large object is left as soon as this one is. */
+export const skimField = (json: Uint8Array, key: keyof Envelope): string | undefined =>
+  skimJson(json, { type: '', id: '', path: '', [key]: undefined })[key]
 
 /** Throws when the message is malformed. */
 export const skim = (message: Uint8Array, isBinary: boolean): Envelope =>

@@ -1,0 +1,76 @@
+import { CANCELLED, type Fault, faultOf, invalidRequest } from '../../core/errors.js'
+import { LIMITS } from '../../core/limits.js'
+import { show } from '../../core/show.js'
+import { webSocketWire } from '../../dialects/wire.js'
+import { LiveRequest, type ReplySink } from '../../pipeline/live-request.js'
+import { PIPELINE_ROUTES } from '../calls.js'
+import { Connection } from './connection.js'
+import { type Envelope, skim } from './skim.js'
+
+/** One `/ws` connection, which carries many requests at once. */
+export class MultiplexedConnection extends Connection {
+  /** By the client's id, until their last message has been queued. */
+  readonly #live = new Map<string, LiveRequest>()
+
+  protected get requests(): Iterable<LiveRequest> {
+    return this.#live.values()
+  }
+
+  protected take(message: Uint8Array, isBinary: boolean): void {
+    try {
+      this.#handle(skim(message, isBinary), message, isBinary)
+    } catch (error) {
+      this.#refuse(null, faultOf(error), isBinary)
+    }
+  }
+
+  protected forget(): void {
+    this.#live.clear()
+  }
+
+  #handle({ type, id, path }: Envelope, message: Uint8Array, isBinary: boolean): void {
+    if (type !== 'request' && type !== 'cancel') {
+      throw invalidRequest(`type must be "request" or "cancel", not ${show(type)}`, 'type')
+    }
+    if (id === undefined || Buffer.byteLength(id) > LIMITS.webSocketIdBytes) {
+      throw invalidRequest(`id must be a string of at most ${LIMITS.webSocketIdBytes} bytes`, 'id')
+    }
+    if (type === 'cancel') return this.#live.get(id)?.fail(CANCELLED)
+    if (this.#live.has(id)) throw invalidRequest(`The id ${show(id)} is that of a request that has not ended`, 'id')
+    const refusal = this.#start(id, path, message, isBinary)
+    if (refusal !== undefined) this.#refuse(id, refusal, isBinary)
+  }
+
+  #start(id: string, path: string | undefined, message: Uint8Array, isBinary: boolean): Fault | undefined {
+    const route = PIPELINE_ROUTES.get(path ?? '')
+    if (route === undefined) {
+      const problem = `path must be one of ${[...PIPELINE_ROUTES.keys()].join(', ')}, not ${show(path)}`
+      return { code: path === undefined ? 'invalid_request' : 'route_not_found', message: problem, param: 'path' }
+    }
+    // The request keeps its place until the socket has its last message, which bounds what a client can leave unread.
+    const end = (frames: Uint8Array): void => {
+      this.#live.delete(id)
+      this.send(frames, () => (request as LiveRequest).close())
+    }
+    const sink: ReplySink = {
+      accept: () => undefined,
+      write: (frames) => this.send(frames),
+      end,
+      fail: (fault) => end(webSocketWire(id, isBinary).error(fault)),
+    }
+    const request = this.admit({
+      route,
+      wire: { kind: 'websocket', id, isBinary },
+      announcedBytes: message.length,
+      sink,
+    })
+    if (!(request instanceof LiveRequest)) return request
+    this.#live.set(id, request)
+    request.submit(new Uint8Array(message))
+    return undefined
+  }
+
+  #refuse(id: string | null, fault: Fault, isBinary: boolean): void {
+    this.refuse(webSocketWire(id, isBinary).error(fault))
+  }
+}
