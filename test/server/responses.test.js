@@ -63,7 +63,7 @@ describe('a tool loop', () => {
       expect(second).toMatchObject({ status: 'completed', output_text: 'It is sunny in 東京.' })
     })
 
-    test.for([{ store: false }])(`runs through the AI SDK, ${way}, with %o`, async (options, context) => {
+    test.for([{ store: false }, {}])(`runs through the AI SDK, ${way}, with %o`, async (options, context) => {
       const { baseURL, openai } = await serveQwen(context, WEATHER_AGENT)
       const { data } = await openai.models.list()
       const result = await (isStreamed ? streamText : generateText)({
@@ -189,6 +189,8 @@ test('what cannot be honoured is refused by name', async (context) => {
     [{ input: [{ role: 'robot', content: 'x' }] }, 'input', 'robot'],
     [{ input: [{ type: 'compaction', encrypted_content: 'x' }] }, 'input', 'compaction'],
     [{ input: [{ type: 'function_call_output', call_id: 'lost', output: '' }] }, 'input', 'lost'],
+    [{ input: [{ type: 'item_reference', id: 'msg_0123456789abcdef_0' }] }, 'input', 'msg_0123', 404],
+    [{ previous_response_id: 'resp_gone' }, 'previous_response_id', 'resp_gone'],
     [{ conversation: 'conv_1' }, 'conversation', 'previous_response_id'],
     [{ prompt: { id: 'p' } }, 'prompt', 'instructions'],
     [{ max_tokens: 5 }, 'max_tokens', 'max_output_tokens'],
