@@ -29,6 +29,7 @@ export class BlockReply extends Reply {
   /** Of the open block. */
   #channel: Channel | undefined
   #template: EventTemplate | undefined
+  #isNumbered = false
   /** Logprobs that wait for text, as no delta is without it. */
   readonly #waiting: PlacedToken[] = []
   #ending: Ending | undefined
@@ -98,9 +99,11 @@ export class BlockReply extends Reply {
 
   #splice(block: Block, text: string): void {
     block.text += text
-    // The dialect words every delta, so that it can count them, but only the first is encoded.
+    if (this.#template !== undefined && !this.#isNumbered) return this.output.splice(this.#template, text, 0)
+    // A dialect that numbers its events words every delta, so that it can count them, but only the first is encoded.
     const event = this.#dialect.delta(block, TEXT_MARK, undefined)
     const number = event.sequence_number as number | undefined
+    this.#isNumbered = number !== undefined
     this.#template ??= new EventTemplate(
       this.#wire,
       number === undefined ? event : { ...event, sequence_number: NUMBER_MARK },

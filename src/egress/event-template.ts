@@ -14,6 +14,10 @@ const MOST_BYTES_A_UNIT = 6
 const MOST_BYTES_A_MARK = 16
 const QUOTE = 0x22
 const BACKSLASH = 0x5c
+// A spliced event is shorter than 64 KiB, so its WebSocket frame has one of the two short headers.
+const TEXT_FRAME = 0x81
+const LENGTH_IN_2_BYTES = 126
+const HEADER_BYTES = 4
 
 export const canSplice = (wire: Wire): boolean => wire.framing !== Framing.messagePackFrame
 
@@ -39,7 +43,7 @@ function writeNumber(target: Buffer, start: number, number: number): number {
 
 /** The JSON of an event, cut where the marks stand for its text and its number. */
 export class EventTemplate {
-  readonly isFramed: boolean
+  readonly #isFramed: boolean
   readonly #parts: Uint8Array[] = []
   /** For each gap between two parts. */
   readonly #takesText: boolean[] = []
@@ -47,8 +51,8 @@ export class EventTemplate {
 
   constructor(wire: Wire, event: object) {
     const payload = wire.payload(event)
-    this.isFramed = wire.framing === Framing.jsonFrame
-    this.#fixedBytes = payload.length
+    this.#isFramed = wire.framing === Framing.jsonFrame
+    this.#fixedBytes = HEADER_BYTES + payload.length
     for (const [at, part] of payload.toString().split(MARKS).entries()) {
       if (at % 2 === 0) this.#parts.push(Buffer.from(part))
       else this.#takesText.push(part === TEXT_MARK)
@@ -61,6 +65,20 @@ export class EventTemplate {
 
   /** Returns where the event ends. */
   write(target: Buffer, start: number, text: string, number: number): number {
+    if (!this.#isFramed) return this.#writePayload(target, start, text, number)
+    const end = this.#writePayload(target, start + HEADER_BYTES, text, number)
+    const length = end - start - HEADER_BYTES
+    target[start] = TEXT_FRAME
+    target[start + 1] = Math.min(length, LENGTH_IN_2_BYTES)
+    if (length >= LENGTH_IN_2_BYTES) {
+      target.writeUInt16BE(length, start + 2)
+      return end
+    }
+    target.copyWithin(start + 2, start + HEADER_BYTES, end)
+    return end - 2
+  }
+
+  #writePayload(target: Buffer, start: number, text: string, number: number): number {
     let at = start
     for (let gap = 0; ; gap++) {
       const part = this.#parts[gap]!

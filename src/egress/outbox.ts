@@ -1,0 +1,115 @@
+// The general lane's output batch, laid out as core/output-batch.ts says. native/egress/outbox.cc is its twin.
+import { OutputStatus } from '../core/output-batch.js'
+import type { Seat } from '../core/request-board.js'
+import { EventTemplate } from './event-template.js'
+import type { Output } from './reply.js'
+
+const WORDS_PER_ROW = 4
+const FIRST_BYTES = 64 * 1024
+/** A buffer larger than this is not kept from one batch to the next. */
+const MOST_KEPT_BYTES = 8 * 1024 * 1024
+
+/** Bytes, or an event to splice. Each row's are a chain, as the rows of several frames come interleaved. */
+interface Entry {
+  source: Uint8Array | EventTemplate
+  text: string
+  number: number
+  next: Entry | undefined
+}
+
+/** One request's share of the next batch. */
+export class OutboxRow implements Output {
+  status: OutputStatus = OutputStatus.more
+  first: Entry | undefined
+  #last: Entry | undefined
+
+  /** `opening` gives the bytes that go ahead of the first. */
+  constructor(
+    readonly seat: Seat,
+    private readonly outbox: Outbox,
+    private opening: (() => Uint8Array) | undefined,
+  ) {}
+
+  write(bytes: Uint8Array, status: OutputStatus): void {
+    this.#add(bytes, '', 0)
+    this.status = status
+  }
+
+  splice(template: EventTemplate, text: string, number: number): void {
+    this.#add(template, text, number)
+  }
+
+  /** A reply that has written nothing stays without an opening, so that its fault can still be a status. */
+  interrupt(): void {
+    this.opening = undefined
+    this.write(new Uint8Array(0), OutputStatus.interrupted)
+  }
+
+  clear(): void {
+    this.first = this.#last = undefined
+  }
+
+  #add(source: Entry['source'], text: string, number: number): void {
+    const { opening } = this
+    if (opening !== undefined) {
+      this.opening = undefined
+      this.#add(opening(), '', 0)
+    }
+    const entry = { source, text, number, next: undefined }
+    if (this.#last === undefined) {
+      this.first = entry
+      this.outbox.rows.push(this)
+    } else this.#last.next = entry
+    this.#last = entry
+  }
+}
+
+export class Outbox {
+  /** Those that have output. */
+  readonly rows: OutboxRow[] = []
+  #bytes = Buffer.allocUnsafeSlow(0)
+  #length = 0
+
+  takeBatch(): ArrayBuffer | undefined {
+    const { rows } = this
+    if (rows.length === 0) return undefined
+    this.#length = 4 * (1 + WORDS_PER_ROW * rows.length)
+    const ends = rows.map((row) => this.#drain(row))
+    const batch = this.#bytes.buffer.slice(0, this.#length) as ArrayBuffer
+    const header = new Uint32Array(batch, 0, 1 + WORDS_PER_ROW * rows.length)
+    header[0] = rows.length
+    for (let index = 0, at = 1; index < rows.length; index++) {
+      const { seat, status } = rows[index]!
+      header[at++] = seat.slot
+      header[at++] = seat.ticket
+      header[at++] = ends[index]! - (index === 0 ? header.byteLength : ends[index - 1]!)
+      header[at++] = status
+    }
+    rows.length = 0
+    if (this.#bytes.length > MOST_KEPT_BYTES) this.#bytes = Buffer.allocUnsafeSlow(0)
+    return batch
+  }
+
+  /** Returns where the row's bytes end. */
+  #drain(row: OutboxRow): number {
+    for (let entry = row.first; entry !== undefined; entry = entry.next) {
+      const { source, text } = entry
+      if (source instanceof EventTemplate) {
+        this.#length = source.write(this.#roomFor(source.mostBytes(text)), this.#length, text, entry.number)
+      } else {
+        this.#roomFor(source.length).set(source, this.#length)
+        this.#length += source.length
+      }
+    }
+    row.clear()
+    return this.#length
+  }
+
+  #roomFor(count: number): Buffer {
+    if (this.#length + count <= this.#bytes.length) return this.#bytes
+    const larger = Buffer.allocUnsafeSlow(Math.max(FIRST_BYTES, 2 * (this.#length + count)))
+    larger.set(this.#bytes)
+    this.#bytes = larger
+    return larger
+  }
+}
