@@ -12,6 +12,9 @@ export interface ModelTraits {
 /** Files write "no limit" as a huge number, such as 1e30 or 2^31 - 1. */
 const LONGEST_REAL_CONTEXT = 100_000_000
 
+/** gpt-oss and Llama 3 end a turn with these, but only a generation config, which may be absent, says so. */
+const CALL_ENDINGS = ['<|call|>', '<|return|>', '<|eom_id|>']
+
 const isId = (value: unknown): value is number => Number.isInteger(value) && Number(value) >= 0
 const isContextLength = (value: unknown): value is number => isId(value) && value > 0 && value <= LONGEST_REAL_CONTEXT
 
@@ -24,6 +27,7 @@ export function readModelTraits(files: ModelFiles, codec: Codec): ModelTraits {
   const eosIds = [
     eosToken === undefined ? undefined : codec.idOf(eosToken),
     ...[...modelConfigs, readJsonObject(files.generationConfig)].flatMap((source) => source.eos_token_id),
+    ...codec.addedTokens.filter(({ content }) => CALL_ENDINGS.includes(content)).map(({ id }) => id),
   ]
   const lengths = modelConfigs.flatMap((source) => [source.max_position_embeddings, source.n_positions])
   return {
