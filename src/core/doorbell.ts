@@ -16,6 +16,11 @@ export class Doorbell {
     Atomics.notify(this.memory, 0)
   }
 
+  /** For a thread that needs its event loop. It does not keep the thread alive. */
+  async rung(ringsSeen: number): Promise<void> {
+    await Atomics.waitAsync(this.memory, 0, ringsSeen).value
+  }
+
   wait(ringsSeen: number, timeoutMs: number): void {
     Atomics.wait(this.memory, 0, ringsSeen, timeoutMs)
   }

@@ -15,6 +15,7 @@ const STATUS_OF_CODE = {
   upgrade_required: 426,
   cancelled: 499,
   internal_error: 500,
+  engine_failed: 502,
   overloaded: 503,
   queue_timeout: 503,
   not_ready: 503,

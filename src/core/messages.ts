@@ -1,5 +1,7 @@
 // Every control message that crosses between the stages. Tokens travel in step frames, and text in output batches.
 import type { Fault } from './errors.js'
+import type { FleetStatus } from './fleet-status.js'
+import type { GrammarSpec } from './grammar-spec.js'
 import type { MaskMemory } from './mask-exchange.js'
 import type { ParsingSpec, ReasoningField } from './parsing-spec.js'
 import type { Progress } from './progress.js'
@@ -28,6 +30,8 @@ export interface Submission {
   promptLogprobs: number | undefined
   /** With a grammar, the I/O thread adds this on the way. The masks then decide when a stop id counts. */
   masks?: MaskMemory
+  /** In the place of masks, for a remote engine. */
+  grammar?: GrammarSpec | undefined
 }
 
 export type SchedulerMessage = Submission | { type: 'end-choice'; key: RequestKey; choice: number }
@@ -108,13 +112,15 @@ export interface ShardReport {
   records: { seat: Seat; bytes: Uint8Array }[]
 }
 
-/** What a stage has to say while it starts. */
-export type StartNews =
-  { type: 'progress'; progress: Progress } | { type: 'log'; level: 'info' | 'warn'; message: string }
+/** What a stage has to say that belongs to no request. */
+export type StageNews =
+  | { type: 'progress'; progress: Progress }
+  | { type: 'fleet'; status: FleetStatus }
+  | { type: 'log'; level: 'info' | 'warn'; message: string }
 
 /** What a stage's thread tells the I/O thread. */
 export type StageNotice<Info, Report> =
-  | StartNews
+  | StageNews
   | { type: 'ready'; info: Info }
   | { type: 'cannot-start'; fault: Fault }
   | { type: 'report'; report: Report }

@@ -1,8 +1,9 @@
 import { parentPort } from 'node:worker_threads'
 import { Doorbell } from './doorbell.js'
 import { faultOf } from './errors.js'
+import type { EventLoopTurns } from './event-loop-turns.js'
 import type { MailboxEnd } from './mailbox.js'
-import type { StageNotice, StartNews } from './messages.js'
+import type { StageNews, StageNotice } from './messages.js'
 import { ShutdownSignal } from './shutdown-signal.js'
 
 /** What a stage's thread is started with. */
@@ -17,6 +18,8 @@ export interface Stage<Info> {
   info: Info
   /** Does the work that is due, and says how many milliseconds to sleep unless the bell rings. */
   turn(): number
+  /** For a stage that does I/O, and so may not block its thread between turns. */
+  turns?: EventLoopTurns | undefined
   close?(): void
 }
 
@@ -25,15 +28,15 @@ export type SendReport<Report> = (report: Report, transfer?: ArrayBuffer[]) => v
 /** The life of a scheduler or shard thread: start, work and sleep until the signal says stop, then end. */
 export async function runStage<Info, Report>(
   data: StageData<unknown>,
-  start: (send: SendReport<Report>, tell: (news: StartNews) => void) => Stage<Info> | Promise<Stage<Info>>,
+  start: (send: SendReport<Report>, tell: (news: StageNews) => void) => Stage<Info> | Promise<Stage<Info>>,
 ): Promise<void> {
   const bell = new Doorbell(data.bell)
   const shutdown = new ShutdownSignal(data.shutdown)
   const notify = (notice: StageNotice<Info, Report>, transfer?: ArrayBuffer[]): void =>
     parentPort?.postMessage(notice, transfer)
-  // A long start can only be cut short from within, where it gives news.
-  const tell = (news: StartNews): void => {
-    if (shutdown.stopping) throw new Error('the server is stopping')
+  // A long start can only be cut short from within, where it tells its progress.
+  const tell = (news: StageNews): void => {
+    if (news.type === 'progress' && shutdown.stopping) throw new Error('the server is stopping')
     notify(news)
   }
   let stage: Stage<Info>
@@ -45,6 +48,7 @@ export async function runStage<Info, Report>(
   }
   notify({ type: 'ready', info: stage.info })
   try {
+    await stage.turns?.run(stage.turn, bell, shutdown)
     for (let rings = bell.rings; !shutdown.stopping; rings = bell.rings) {
       const sleepMs = stage.turn()
       if (sleepMs > 0) bell.wait(rings, sleepMs)

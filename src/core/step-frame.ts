@@ -6,7 +6,7 @@
 // A note is: row, kind, word count, words. Only TypeScript reads notes, and it finds them from the frame's last word.
 import type { RequestKey } from './request-key.js'
 
-/** Why the scheduler ended a choice. With `stopId`, the row's last id is the one that did. */
+/** Why the scheduler ended a choice. With `stopId`, the row's last id, if it has any, is the one that did. */
 export const End = { none: 0, length: 1, stopId: 2 } as const
 export type End = (typeof End)[keyof typeof End]
 
@@ -18,6 +18,8 @@ export const Note = {
   logprob: 1,
   /** The score of the choice's next prompt token. Each comes once, in order, and all before its first output or its end. */
   promptLogprob: 2,
+  /** No words: the choice has gone on at another replica. */
+  failover: 3,
 } as const
 export type Note = (typeof Note)[keyof typeof Note]
 

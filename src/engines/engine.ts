@@ -1,7 +1,10 @@
+import type { Fault } from '../core/errors.js'
 import type { Feature } from '../core/features.js'
+import type { FleetStatus } from '../core/fleet-status.js'
+import type { GrammarSpec } from '../core/grammar-spec.js'
 import type { Progress } from '../core/progress.js'
 import type { Sampling } from '../core/sampling.js'
-import type { Note } from '../core/step-frame.js'
+import type { End, Note } from '../core/step-frame.js'
 
 /** One choice of one request, as an engine sees it. */
 export interface SequenceSpec {
@@ -23,6 +26,8 @@ export interface SequenceSpec {
   promptLogprobs: number | undefined
   scoreFrom: number
   masks: TokenMasks | undefined
+  /** In the place of masks, for a remote engine. */
+  grammar: GrammarSpec | undefined
 }
 
 /** What a grammar allows a sequence to say next. */
@@ -47,13 +52,18 @@ export interface EngineInfo {
   stepIntervalMs: number
   /** A request for one of these is refused. */
   lacks: Feature[]
+  /** It works by itself, enforces grammars by itself, and needs the event loop. A step takes all that it has made. */
+  isRemote?: boolean
 }
 
-/** How an engine speaks while it loads. */
+/** How an engine speaks outside its steps. */
 export interface EngineHooks {
   /** May throw, to give the load up. */
   onProgress?: (progress: Progress) => void
   onLog?: (level: 'info' | 'warn', message: string) => void
+  onFleet?: (status: FleetStatus) => void
+  /** Asks for a step. */
+  wake?: () => void
 }
 
 /** Receives a step's tokens: `row` is the sequence's place in the batch, and rows come in rising order. */
@@ -64,6 +74,9 @@ export type EmitToken = (row: number, id: number) => void
  * comes before the token that it is about. `words` are copied at once, and number at most `MAX_NOTE_LENGTH`.
  */
 export type EmitNote = (row: number, kind: Note, words: ArrayLike<number>) => void
+
+/** Ends a sequence after its tokens of this step, unless one of those has: a remote engine may stop or fail by itself. */
+export type EndSequence = (row: number, outcome: End | Fault) => void
 
 /**
  * Makes tokens. The scheduler decides which sequences run and when they end; the engine owns their memory.
@@ -78,7 +91,7 @@ export interface Engine<State = unknown> {
    * no token (its prompt is still being read, or it waits for memory) or several, but some sequence always advances
    * unless masks are late.
    */
-  step(batch: readonly State[], emit: EmitToken, note: EmitNote): void
+  step(batch: readonly State[], emit: EmitToken, note: EmitNote, end: EndSequence): void
   /** Frees a sequence. Called exactly once for each one that started. */
   release(state: State): void
   close(): void

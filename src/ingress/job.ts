@@ -24,6 +24,7 @@ export interface ModelHandle {
   defaults: SamplingDefaults
   /** What its engine cannot do. */
   lacks: Feature[]
+  engine: 'onnx' | 'echo' | 'remote'
   parsers: ParserChoice
   reasoningField: ReasoningField
 }

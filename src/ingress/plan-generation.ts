@@ -126,6 +126,9 @@ export function planGeneration(
     isRecorded: generation.isRecorded,
     responses: generation.responses,
   }
+  // A remote engine is given the grammar, and not its masks.
+  if (model.engine === 'remote')
+    return [{ ...submission, grammar: grammar && { ...grammar, ebnf: undefined } }, reply, undefined]
   const order = grammar && {
     key: createHash('sha256')
       .update(JSON.stringify([submission.cacheSalt, grammar]))

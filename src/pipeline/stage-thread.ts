@@ -2,7 +2,7 @@ import { type ResourceLimits, Worker } from 'node:worker_threads'
 import type { Doorbell } from '../core/doorbell.js'
 import { messageOf, TokenductError } from '../core/errors.js'
 import { createMailbox, type Packed, type Sender } from '../core/mailbox.js'
-import type { StageNotice, StartNews } from '../core/messages.js'
+import type { StageNews, StageNotice } from '../core/messages.js'
 import type { ShutdownSignal } from '../core/shutdown-signal.js'
 import type { StageData } from '../core/stage-loop.js'
 import type { StageLink } from './stages.js'
@@ -15,7 +15,7 @@ export interface StageThreadOptions<Report> {
   bell: Doorbell
   shutdown: ShutdownSignal
   onReport(report: Report): void
-  onNews?: (news: StartNews) => void
+  onNews?: (news: StageNews) => void
   /** The thread had started, and ended without being told to. It is replaced as soon as this returns. */
   onDeath(error: Error): void
   /** The replacement could not start. */
@@ -53,7 +53,7 @@ export class StageThread<Message, Info, Report> implements StageLink<Message> {
       let cause: unknown = 'it ended unasked'
       worker.on('message', (notice: StageNotice<Info, Report>) => {
         if (notice.type === 'report') return onReport(notice.report)
-        if (notice.type === 'progress' || notice.type === 'log') return onNews?.(notice)
+        if (notice.type !== 'ready' && notice.type !== 'cannot-start') return onNews?.(notice)
         if (notice.type === 'cannot-start') return reject(new TokenductError(notice.fault.code, notice.fault.message))
         this.running = true
         resolve(notice.info)

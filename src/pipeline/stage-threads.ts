@@ -3,7 +3,7 @@ import { settlesWithin } from '../core/deadline.js'
 import { Doorbell } from '../core/doorbell.js'
 import { TokenductError } from '../core/errors.js'
 import { FrameRing } from '../core/frame-ring.js'
-import type { SchedulerMessage, SchedulerReport, ShardMessage, ShardReport, StartNews } from '../core/messages.js'
+import type { SchedulerMessage, SchedulerReport, ShardMessage, ShardReport, StageNews } from '../core/messages.js'
 import { RequestBoard } from '../core/request-board.js'
 import type { ShutdownSignal } from '../core/shutdown-signal.js'
 import type { ShardSetup } from '../egress/shard-thread.js'
@@ -36,7 +36,7 @@ export interface ThreadsOptions {
 export interface ThreadEvents {
   onSchedulerReport(report: SchedulerReport): void
   onShardReport(report: ShardReport): void
-  onEngineNews(news: StartNews): void
+  onEngineNews(news: StageNews): void
   /** A thread has died, and is being replaced. `stage` is a shard's number, or the name of another stage. */
   onDeath(stage: 'ingress' | 'scheduler' | number, error: Error): void
   /** A thread could not be replaced. */

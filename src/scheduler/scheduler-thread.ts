@@ -1,4 +1,5 @@
 import { workerData } from 'node:worker_threads'
+import { EventLoopTurns } from '../core/event-loop-turns.js'
 import { FrameRing, type FrameRingMemory } from '../core/frame-ring.js'
 import { openMailbox } from '../core/mailbox.js'
 import type { SchedulerReport } from '../core/messages.js'
@@ -20,9 +21,12 @@ const data: StageData<SchedulerSetup> = workerData
 
 await runStage<EngineInfo, SchedulerReport>(data, async (report, tell) => {
   const { setup } = data
+  const turns = new EventLoopTurns()
   const engine = await createEngine(setup.engine, {
     onProgress: (progress) => tell({ type: 'progress', progress }),
     onLog: (level, message) => tell({ type: 'log', level, message }),
+    onFleet: (status) => tell({ type: 'fleet', status }),
+    wake: turns.wake,
   })
   const scheduler = new Scheduler({
     engine,
@@ -34,5 +38,10 @@ await runStage<EngineInfo, SchedulerReport>(data, async (report, tell) => {
     report,
     now: () => performance.now(),
   })
-  return { info: engine.info, turn: () => scheduler.turn(), close: () => engine.close() }
+  return {
+    info: engine.info,
+    turn: () => scheduler.turn(),
+    turns: engine.info.isRemote ? turns : undefined,
+    close: () => engine.close(),
+  }
 })

@@ -5,7 +5,7 @@ import type { SchedulerMessage, SchedulerReport, Submission } from '../core/mess
 import { type RequestBoard, Standing } from '../core/request-board.js'
 import { type RequestKey, shardOf } from '../core/request-key.js'
 import { End, Note } from '../core/step-frame.js'
-import type { EmitNote, Engine } from '../engines/engine.js'
+import type { EmitNote, EndSequence, Engine } from '../engines/engine.js'
 import { FrameSender } from './frame-sender.js'
 import { Sequence } from './sequence.js'
 
@@ -39,6 +39,8 @@ export class Scheduler {
   readonly #deadlines = new Map<Sequence, number>()
   /** Places in the batch that are kept for sequences whose masks are late. */
   #keptPlaces = 0
+  /** Whether the last step ended a sequence. */
+  #hasEnded = false
   #departuresSeen = 0
   #nextStepAt = Number.NEGATIVE_INFINITY
 
@@ -57,6 +59,11 @@ export class Scheduler {
     return Math.min(this.#advance(), untilDeadline)
   }
 
+  /** Whether frames wait for room in a ring. Asking is also what has the shard ring when there is some. */
+  get #isBehind(): boolean {
+    return !this.#senders.every((sender) => sender.catchUp())
+  }
+
   #advance(): number {
     const delay = this.#delayBeforeStep()
     // A ring on the bell between paced steps must not cost a pass over every sequence.
@@ -65,8 +72,11 @@ export class Scheduler {
     this.#gatherStarted()
     if (delay > 0) return delay
     this.#startWaiting()
+    this.#hasEnded = false
     if (this.#batch.length > 0) this.#step()
-    return this.#batch.length > 0 || this.#reports.length > 0 ? 0 : UNTIL_WOKEN
+    // A remote engine wakes us for more, so only sequences that have just ended call for another turn.
+    const goesOn = this.parts.engine.info.isRemote ? this.#hasEnded || this.#isBehind : this.#batch.length > 0
+    return goesOn || this.#reports.length > 0 ? 0 : UNTIL_WOKEN
   }
 
   #readMail(): void {
@@ -176,7 +186,7 @@ export class Scheduler {
       this.#nextStepAt = (time - this.#nextStepAt < interval ? this.#nextStepAt : time) + interval
     }
     try {
-      engine.step(this.#batchStates, this.#emit, this.#note)
+      engine.step(this.#batchStates, this.#emit, this.#note, this.#end)
     } catch (error) {
       const unfinished = this.#batch.filter((sequence) => !sequence.ended)
       this.#giveUp(unfinished, engineFault(error))
@@ -192,6 +202,16 @@ export class Scheduler {
       sequence.ended = true
       sender.addEnd(sequence, End.length)
     } else sender.add(sequence, id, sequence.accept(id))
+    this.#hasEnded ||= sequence.ended
+  }
+
+  readonly #end: EndSequence = (row, outcome) => {
+    const sequence = this.#batch[row]!
+    if (sequence.ended) return
+    this.#hasEnded = true
+    if (typeof outcome === 'object') return this.#giveUp([sequence], outcome)
+    sequence.ended = true
+    this.#senders[sequence.shard]!.addEnd(sequence, outcome)
   }
 
   readonly #note: EmitNote = (row, kind, words) => {

@@ -52,6 +52,7 @@ export class Sequence implements Seat {
       promptLogprobs,
       scoreFrom,
       masks: this.masks,
+      grammar: request.grammar,
     }
   }
 

@@ -1,11 +1,10 @@
 import type { Logger } from 'pino'
 import { type Fault, faultOf, setupFailed } from '../core/errors.js'
+import type { FleetStatus } from '../core/fleet-status.js'
 import type { Progress } from '../core/progress.js'
 import { labelOf, type RequestKey } from '../core/request-key.js'
 import type { ShutdownSignal } from '../core/shutdown-signal.js'
-import type { EngineSpec } from '../engines/create-engine.js'
 import type { EngineInfo } from '../engines/engine.js'
-import type { ModelFiles } from '../hub/model-files.js'
 import { resolveModel } from '../hub/resolve-model.js'
 import { Pipeline } from '../pipeline/pipeline.js'
 import { StageThreads } from '../pipeline/stage-threads.js'
@@ -14,6 +13,7 @@ import { ChatEncoder } from '../tokenizer/chat.js'
 import type { Codec } from '../tokenizer/codec.js'
 import { loadCodec } from '../tokenizer/load-codec.js'
 import { type ModelTraits, readModelTraits } from '../tokenizer/model-traits.js'
+import { engineSpecOf } from './engine-spec.js'
 import { readGenerationDefaults } from './generation-defaults.js'
 import type { Settings } from './settings.js'
 
@@ -22,6 +22,8 @@ export interface LoadedModel {
   threads: StageThreads
   tokenizer: Codec['backend']
   engine: EngineInfo
+  /** The latest news of a remote engine. */
+  readonly fleet: FleetStatus | undefined
 }
 
 export interface LoadHooks {
@@ -41,21 +43,6 @@ export interface LoadContext extends LoadHooks {
 const UNSTATED_MODEL_LEN = 131_072
 /** A thread that is opening a session sees the signal only when it has finished. */
 const GIVE_UP_MS = 60_000
-
-function engineSpecOf(settings: Settings, files: ModelFiles, traits: ModelTraits): EngineSpec {
-  const { engine, device, quantization, maxModelLen, maxNumSeqs, threads, cacheDir } = settings
-  if (engine === 'onnx') {
-    const { maxNumBatchedTokens, prefixCaching, kvCacheBytes: cacheBytes } = settings
-    const batching = { maxNumSeqs, maxNumBatchedTokens, prefixCaching, cacheBytes }
-    return { kind: 'onnx', files, device, quantization, maxModelLen, threads, cacheDir, ...batching }
-  }
-  return {
-    kind: 'echo',
-    eosId: traits.eosIds[0],
-    tokensPerStep: settings.echoTokensPerStep,
-    stepMs: settings.echoStepMs,
-  }
-}
 
 function contextLengthOf({ maxModelLen: asked }: Settings, engine: EngineInfo, traits: ModelTraits): number {
   const { maxModelLen: most } = engine
@@ -83,14 +70,29 @@ export async function loadModel(settings: Settings, context: LoadContext): Promi
   // Made here only so that a bad --chat-template stops the start with its own message, and not as a dead worker.
   new ChatEncoder(codec, files, settings.chatTemplate)
 
+  const engineSpec = engineSpecOf(settings, files, codec, traits)
   // No stage reports before a request has been admitted, by when the pipeline is there.
   let pipeline: Pipeline | undefined
+  let fleet: FleetStatus | undefined
+
+  /** Any replica may get any request, so the context is the shortest of theirs. */
+  function followFleet(): void {
+    const lengths = fleet?.replicas.flatMap((replica) => replica.max_model_len ?? []) ?? []
+    if (pipeline === undefined || lengths.length === 0) return
+    pipeline.model.maxModelLen = Math.min(...lengths, settings.maxModelLen ?? Number.POSITIVE_INFINITY)
+  }
+
   const threads = new StageThreads(
-    { ...settings, files, codec, engine: engineSpecOf(settings, files, traits), shutdown },
+    { ...settings, files, codec, engine: engineSpec, shutdown },
     {
       onSchedulerReport: (report) => pipeline?.takeSchedulerReport(report),
       onShardReport: (report) => pipeline?.takeShardReport(report),
-      onEngineNews: (news) => (news.type === 'log' ? log[news.level]('%s', news.message) : onProgress?.(news.progress)),
+      onEngineNews(news) {
+        if (news.type === 'log') return log[news.level]('%s', news.message)
+        if (news.type === 'progress') return onProgress?.(news.progress)
+        fleet = news.status
+        followFleet()
+      },
       onDeath(stage, error) {
         log.error({ err: error }, 'A thread died, and is being replaced')
         if (stage === 'scheduler') pipeline?.loseScheduler(faultOf(error))
@@ -115,6 +117,7 @@ export async function loadModel(settings: Settings, context: LoadContext): Promi
       eosIds: traits.eosIds,
       defaults: settings.generationConfig ? readGenerationDefaults(files, (problem) => log.warn('%s', problem)) : {},
       lacks: engine.lacks,
+      engine: engineSpec.kind,
       parsers: { toolCallParser: settings.toolCallParser, reasoningParser: settings.reasoningParser },
       reasoningField: settings.reasoningField,
       fingerprint: `${settings.engine}-${engine.device}-${engine.quantization}`,
@@ -124,7 +127,16 @@ export async function loadModel(settings: Settings, context: LoadContext): Promi
     const { maxRequests, maxInflightBytes } = settings
     const createRecorder = () => context.responses.recorder(SOLE_OWNER)
     pipeline = new Pipeline({ stages: threads, model, maxRequests, maxInflightBytes, onFault, createRecorder })
-    return { pipeline, threads, tokenizer: codec.backend, engine }
+    followFleet()
+    return {
+      pipeline,
+      threads,
+      tokenizer: codec.backend,
+      engine,
+      get fleet() {
+        return fleet
+      },
+    }
   } catch (error) {
     await threads.stop(GIVE_UP_MS)
     throw error

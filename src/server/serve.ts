@@ -2,6 +2,7 @@
 import { isIPv6 } from 'node:net'
 import { pino } from 'pino'
 import { faultOf } from '../core/errors.js'
+import { outageOf } from '../core/fleet-status.js'
 import { flagOf } from '../core/settings-table.js'
 import { ShutdownSignal } from '../core/shutdown-signal.js'
 import { MemoryResponseStore } from '../tenants/memory-response-store.js'
@@ -65,6 +66,8 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
     health() {
       if (loaded === undefined) return LOADING
       if (shutdown.state !== 'running') return SHUTTING_DOWN
+      const outage = loaded.fleet && outageOf(loaded.fleet)
+      if (outage !== undefined) return { code: 'not_ready', message: outage }
       const [down] = loaded.threads.down
       return down === undefined
         ? undefined
@@ -79,6 +82,7 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
       requests: { active: loaded?.pipeline.activeCount ?? 0, bytes: loaded?.pipeline.heldBytes ?? 0 },
       websockets: webSockets.size,
       resources: { responses: responses.size },
+      ...loaded?.fleet,
     }),
   }
 

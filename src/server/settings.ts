@@ -7,6 +7,7 @@ import { bytes, duration, integer, listOf, name, oneOf, onOff, text } from '../c
 import { type OptionsOf, resolveTable, type SettingsOf, type SettingsTable } from '../core/settings-table.js'
 import { REASONING_PARSER_NAMES, TOOL_PARSER_NAMES } from '../parsers/format-table.js'
 
+const REMOTE_ENGINES = ['vllm', 'sglang', 'llamacpp'] as const
 const MIB = 2 ** 20
 const DAY_SECONDS = 86_400
 const cores = os.availableParallelism()
@@ -64,9 +65,20 @@ export const SERVE_SETTINGS = {
     help: 'The most tokens in a prompt and its output together.',
   },
   engine: {
-    kind: oneOf('onnx', 'echo'),
+    kind: oneOf('onnx', 'echo', ...REMOTE_ENGINES),
     default: 'onnx',
-    help: 'What makes the tokens. echo repeats the prompt, and needs only the tokenizer.',
+    help: 'What makes the tokens. echo repeats the prompt. All but onnx need only the tokenizer.',
+  },
+  engineUrl: {
+    kind: listOf(name('url')),
+    help: "A remote engine's base URL. Repeat it for replicas; dns+http://name:port follows all the addresses of a name.",
+  },
+  engineModel: { kind: name('name'), defaultText: "the engine's first", help: 'The model to ask a remote engine for.' },
+  engineApiKey: { kind: name('key'), help: 'Sent to remote engines as a bearer token.' },
+  engineRetries: {
+    kind: integer(0, 100),
+    default: 2,
+    help: 'How often a request may go on at another replica when its own fails. 0 turns that off.',
   },
   device: { kind: oneOf('auto', 'cpu', 'webgpu', 'cuda'), default: 'auto', help: 'Where the onnx engine runs.' },
   quantization: {
@@ -207,6 +219,11 @@ function chatTemplateText(pathOrText: string): string {
 
 export function resolveSettings(options: ServeOptions): Settings {
   const settings = resolveTable(SERVE_SETTINGS, options)
+  const isRemote = REMOTE_ENGINES.some((engine) => engine === settings.engine)
+  if (isRemote && !settings.engineUrl?.length)
+    throw setupFailed(`--engine ${settings.engine} needs --engine-url, such as http://127.0.0.1:8001.`)
+  if (!isRemote && settings.engineUrl?.length)
+    throw setupFailed(`--engine-url needs --engine ${REMOTE_ENGINES.join(' or ')}.`)
   return {
     ...settings,
     servedModelName: settings.servedModelName ?? settings.model,

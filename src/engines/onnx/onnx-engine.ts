@@ -26,7 +26,7 @@ export interface OnnxEngineOptions extends ModelOptions {
 }
 
 class OnnxEngine implements Engine<Sequence> {
-  readonly info: Required<EngineInfo>
+  readonly info: Required<Omit<EngineInfo, 'isRemote'>>
   readonly #decoder: Decoder
   readonly #pool: BlockPool
   readonly #tokensPerStep: number

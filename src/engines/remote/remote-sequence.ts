@@ -1,0 +1,186 @@
+import type { Fault } from '../../core/errors.js'
+import { outageOf } from '../../core/fleet-status.js'
+import { mix64 } from '../../core/request-key.js'
+import { End, Note } from '../../core/step-frame.js'
+import { type TokenScore, writeScore } from '../../core/token-score.js'
+import type { EmitNote, EmitToken, EndSequence, SequenceSpec } from '../engine.js'
+import type { Fleet } from './fleet.js'
+import type { LocalModel, Protocol, UpstreamSink } from './protocol.js'
+import type { Replica } from './replica.js'
+import { UpstreamCall } from './upstream-call.js'
+import { causeOf, UpstreamError } from './upstream-error.js'
+
+/** A sequence with this many tokens that the scheduler has not taken stops reading its connection. */
+const MOST_UNTAKEN = 256
+/** How long a sequence that has its last token waits for the rest of the stream, which holds the usage. */
+const TAIL_MS = 2000
+
+export interface Relay {
+  fleet: Fleet
+  protocol: Protocol
+  local: LocalModel
+  retries: number
+  /** There is something for a step to take. */
+  wake(): void
+  onFailover(): void
+}
+
+/** One choice, over as many calls to replicas as it takes. */
+export class RemoteSequence implements UpstreamSink {
+  readonly #ids: number[] = []
+  #taken = 0
+  /** Of the tokens that have not been taken. */
+  readonly #scores: TokenScore[] = []
+  #notes: [Note, ArrayLike<number>][] | undefined
+  #call: UpstreamCall | undefined
+  #isPaused = false
+  /** Its last token has come. That one is held until the call ends, so that the connection can be kept. */
+  #isComplete = false
+  #finishReason: 'stop' | 'length' | undefined
+  #outcome: End | Fault | undefined
+  #tailTimer: NodeJS.Timeout | undefined
+  readonly #failed = new Set<Replica>()
+  #failures = 0
+  #hasPromptScores = false
+  #hasLostTrack = false
+  /** The output that the current call was given as part of its prompt. */
+  #resumedAt = 0
+
+  constructor(
+    private readonly spec: SequenceSpec,
+    private readonly relay: Relay,
+  ) {
+    this.#send()
+  }
+
+  token(id: number, score?: TokenScore): void {
+    if (this.#isComplete) return
+    const count = this.#ids.push(id)
+    if (score !== undefined) this.#scores.push(score)
+    const { maxTokens, minTokens, stopIds } = this.spec
+    if (count >= maxTokens || (count > minTokens && stopIds.includes(id))) {
+      this.#isComplete = true
+      this.#tailTimer = setTimeout(() => this.#call?.fail(undefined), TAIL_MS)
+    } else if (count - this.#taken >= MOST_UNTAKEN && !this.#isPaused) {
+      this.#isPaused = true
+      this.#call?.pause()
+    }
+    this.relay.wake()
+  }
+
+  promptScores(scores: TokenScore[]): void {
+    if (this.#hasPromptScores) return
+    this.#hasPromptScores = true
+    for (const score of scores) this.#note(Note.promptLogprob, writeScore(score))
+  }
+
+  cachedTokens(count: number): void {
+    // What a later replica found in its cache did not spare the first one anything.
+    if (count > 0 && this.#resumedAt === 0) this.#note(Note.cachedTokens, [Math.min(count, this.spec.prompt.length)])
+  }
+
+  loseTrack(): void {
+    this.#hasLostTrack = true
+  }
+
+  finish(reason: 'stop' | 'length'): void {
+    this.#finishReason = reason
+  }
+
+  /** Hands over all that has come. */
+  drain(row: number, emit: EmitToken, note: EmitNote, end: EndSequence): void {
+    const outcome = this.#outcome
+    const ready = this.#ids.length - (this.#isComplete && outcome === undefined ? 1 : 0)
+    if (ready === this.#taken && outcome === undefined) return
+    for (const [kind, words] of this.#notes ?? []) note(row, kind, words)
+    this.#notes = undefined
+    const scores = this.#scores.length > 0 ? this.#scores.splice(0, ready - this.#taken) : undefined
+    for (let at = 0; this.#taken < ready; at++) {
+      if (scores !== undefined) note(row, Note.logprob, writeScore(scores[at]!))
+      emit(row, this.#ids[this.#taken++]!)
+    }
+    if (outcome !== undefined) end(row, outcome)
+    if (!this.#isPaused) return
+    this.#isPaused = false
+    this.#call?.resume()
+  }
+
+  release(): void {
+    clearTimeout(this.#tailTimer)
+    this.#call?.abandon()
+  }
+
+  #note(kind: Note, words: ArrayLike<number>): void {
+    this.#notes ??= []
+    this.#notes.push([kind, words])
+  }
+
+  #rest(): SequenceSpec {
+    const { spec } = this
+    const made = this.#ids.length
+    if (made === 0) return spec
+    const prompt = new Uint32Array(spec.prompt.length + made)
+    prompt.set(spec.prompt)
+    prompt.set(this.#ids, spec.prompt.length)
+    // The same seed would draw the first random numbers again.
+    const sampling = { ...spec.sampling, seed: mix64(spec.sampling.seed + BigInt(made)) }
+    const minTokens = Math.max(spec.minTokens - made, 0)
+    return { ...spec, prompt, sampling, maxTokens: spec.maxTokens - made, minTokens, promptLogprobs: undefined }
+  }
+
+  /** `lastFailure` is why this is not the first call. */
+  #send(lastFailure?: string): void {
+    const { fleet, protocol, local, onFailover } = this.relay
+    const spec = this.#rest()
+    const replica = fleet.pick(spec.prompt, spec.cacheSalt, this.#failed)
+    if (replica === undefined) {
+      const message = lastFailure === undefined ? outageOf(fleet.status)! : `${lastFailure}. No other replica is up`
+      return this.#conclude({ code: 'not_ready', message })
+    }
+    this.#resumedAt = this.#ids.length
+    if (this.#resumedAt > 0) {
+      this.#note(Note.failover, [])
+      onFailover()
+    }
+    this.#isPaused = false
+    this.#call = new UpstreamCall(replica, protocol.request(spec, this, replica.model!, local), (error) =>
+      this.#afterCall(replica, error),
+    )
+    this.#call.send()
+  }
+
+  #afterCall(replica: Replica, error: unknown): void {
+    this.#call = undefined
+    if (this.#isComplete || this.#finishReason !== undefined) {
+      return this.#conclude(this.#finishReason === 'stop' ? End.stopId : End.length)
+    }
+    if (error instanceof UpstreamError && error.blamesRequest && this.#resumedAt === 0) {
+      return this.#conclude({ code: 'invalid_request', message: `The engine refused the request: ${error.message}` })
+    }
+    this.#failed.add(replica)
+    this.relay.fleet.suspect(replica)
+    const failure = `The engine failed: ${error === undefined ? 'its stream ended early' : causeOf(error)}`
+    const obstacle = this.#obstacleToRetry()
+    if (obstacle === undefined) return this.#send(failure)
+    const isBusy = error instanceof UpstreamError && (error.status === 429 || error.status === 503)
+    this.#conclude({ code: isBusy ? 'overloaded' : 'engine_failed', message: `${failure}. ${obstacle}` })
+  }
+
+  #obstacleToRetry(): string | undefined {
+    const { retries } = this.relay
+    if (this.#failures++ >= retries) return `The request has had its ${retries} retries (--engine-retries)`
+    if (this.#ids.length === 0) return undefined
+    const { grammar, sampling } = this.spec
+    const cannot = 'It cannot go on at another replica'
+    if (grammar !== undefined) return `${cannot}, which would start its format again`
+    if (this.#hasLostTrack) return `${cannot}, as the engine left out some of its ids`
+    const countsOutput = sampling.presencePenalty !== 0 || sampling.frequencyPenalty !== 0
+    return countsOutput ? `${cannot}, whose penalties would not count the output so far` : undefined
+  }
+
+  #conclude(outcome: End | Fault): void {
+    clearTimeout(this.#tailTimer)
+    this.#outcome = outcome
+    this.relay.wake()
+  }
+}

@@ -1,0 +1,43 @@
+import { messageOf } from '../../core/errors.js'
+import { isJsonObject } from '../../core/json-file.js'
+
+const MOST_QUOTED = 2000
+
+/** An error that an engine gave, by a status or within a stream. */
+export class UpstreamError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message.slice(0, MOST_QUOTED))
+  }
+
+  /** From any of the bodies that engines put errors in. One within a stream may carry its own status. */
+  static of(body: unknown, status: number): UpstreamError {
+    const error = isJsonObject(body) ? (body.error ?? body) : body
+    if (!isJsonObject(error)) return new UpstreamError(status, String(error))
+    const message = error.message ?? error.detail ?? error
+    const { code } = error
+    const own = typeof code === 'number' && code >= 400 && code < 600 ? code : status
+    return new UpstreamError(own, typeof message === 'string' ? message : JSON.stringify(message))
+  }
+
+  static ofText(text: string, status: number): UpstreamError {
+    try {
+      return UpstreamError.of(JSON.parse(text), status)
+    } catch {
+      return new UpstreamError(status, text.trim() || 'no message')
+    }
+  }
+
+  /** Whether every replica would say the same of this request. */
+  get blamesRequest(): boolean {
+    return this.status === 400 || this.status === 413 || this.status === 422
+  }
+}
+
+/** A connection that fails on each of several addresses has no message of its own. */
+export function causeOf(error: unknown): string {
+  if (error instanceof UpstreamError) return `status ${error.status}: ${error.message}`
+  return error instanceof AggregateError ? error.errors.map(messageOf).join('; ') : messageOf(error)
+}
