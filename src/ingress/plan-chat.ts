@@ -22,6 +22,9 @@ function checkOffer({ tools, toolChoice }: ChatRequest): void {
   if (tools.length > LIMITS.tools) {
     throw invalidRequest(`tools may list at most ${LIMITS.tools} tools, and lists ${tools.length}`, 'tools')
   }
+  if (toolChoice !== 'none' && tools.some(({ name }) => name === '')) {
+    throw invalidRequest('tools holds a function without a name, which the model could not call', 'tools')
+  }
   if (toolChoice === 'required' && tools.length === 0) {
     throw invalidRequest('tool_choice requires a call, but tools has none that the model can make', 'tool_choice')
   }

@@ -16,6 +16,8 @@ const FREE_TEXT = objectOf({
   required: ['input'],
 })
 
+const NAMELESS = { name: '', parameters: undefined, isCustom: false, isStrict: false }
+
 function nameOf(fields: ExactJson | undefined, path: string): string {
   const name = fields instanceof Map ? fields.get('name') : undefined
   if (typeof name === 'string' && name !== '') return name
@@ -71,10 +73,10 @@ export function readChatTools(given: readonly unknown[] | undefined, ignore: Ign
     const type = tool.get('type') ?? 'function'
     if (type === 'custom') return customTool(tool.get('custom'), `${path}.custom`, ignore)
     if (type === 'function') {
-      return {
-        ...functionTool(tool.get('function') ?? tool, tool.has('function') ? `${path}.function` : path),
-        definition: tool,
-      }
+      const fields = tool.get('function') ?? tool
+      // A template may show such a tool, though no call can name it.
+      if (!(fields instanceof Map && fields.has('name'))) return { ...NAMELESS, definition: tool }
+      return { ...functionTool(fields, tool.has('function') ? `${path}.function` : path), definition: tool }
     }
     if (typeof type !== 'string') throw invalidRequest(`${path}.type must be a string`, 'tools')
     ignore(`tools.${type}`)

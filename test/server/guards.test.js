@@ -101,7 +101,7 @@ describe.skipIf(!model).each(TRANSPORTS)('on %s', (transport) => {
       message: /0.2 s/,
     })
     expect((await server.post(COMPLETIONS, { ...ENDLESS, stream: false, n: 5 })).json.error.message).toMatch(
-      /not streamed may have 4194304/,
+      /held whole may have 4194304/,
     )
   })
 
