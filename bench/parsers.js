@@ -13,7 +13,7 @@ import { bodyOf, httpRequest, timedLoad } from './support/stream-client.js'
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5)
 const LOADS = {
   Paced: { streams: 256, requests: 1, tokens: 200, stepMs: 10 },
-  'Flat out': { streams: 64, requests: 2, tokens: 2000, stepMs: 0 },
+  'Flat out': { streams: 64, requests: 3, tokens: 2000, stepMs: 0 },
 }
 
 const SENTENCE = 'The test fails because the cache is read before it is filled, so I will move that call down.'
@@ -22,6 +22,7 @@ const RULE = '-'.repeat(512)
 const SCRIPTS = {
   reasoning: (text) => `<think>\n${text}\n</think>`,
   content: (text) => text,
+  short: () => 'Yes',
   arguments: (text) =>
     `<tool_call>\n{"name": "write", "arguments": {"rule": "${RULE}", "text": "${text}"} }\n</tool_call>`,
 }
@@ -75,16 +76,26 @@ function serverThatSays(text, ...flags) {
   return echoServer(model, '--chat-template', file, ...flags)
 }
 
+function check(api, kind, text, replies) {
+  const [first, ...others] = replies.map(bodyOf)
+  const events = Array.from(first.matchAll(/^data: (\{.*)/gm), ([, json]) => JSON.parse(json))
+  const texts = events.map(api[kind]).filter(Boolean)
+  assert.equal(kind === 'arguments' ? JSON.parse(texts.join('')).text : texts.join(''), text)
+  assert(texts.length > text.split(' ').length, 'Tokens shared events')
+  // Replies differ only in their ids, their times and the digits of their cached tokens.
+  for (const other of others) assert(Math.abs(other.length - first.length) < 8)
+}
+
+/** `token` is what a long reply costs beyond a reply of one word, and `all` includes the request's own cost. */
 async function microsOf(server, api, kind, text, { streams, requests }) {
-  const request = httpRequest(api.route, { model: 'm', stream: true, ...api.body(kind) })
-  const { cpuSeconds, replies } = await timedLoad(server, Array(streams).fill(Array(requests).fill(request)))
-  for (const reads of replies) {
-    const events = Array.from(bodyOf(reads).matchAll(/^data: (\{.*)/gm), ([, json]) => JSON.parse(json))
-    const texts = events.map(api[kind]).filter(Boolean)
-    assert.equal(kind === 'arguments' ? JSON.parse(texts.join('')).text : texts.join(''), text)
-    assert(texts.length > text.split(' ').length, 'Tokens shared events')
+  const loadOf = (script) => {
+    const request = httpRequest(api.route, { model: 'm', stream: true, ...api.body(script) })
+    return timedLoad(server, Array(streams).fill(Array(requests).fill(request)))
   }
-  return (cpuSeconds * 1e6) / (replies.length * tokenizer.count(SCRIPTS[kind](text)))
+  const [short, long] = [await loadOf('short'), await loadOf(kind)]
+  check(api, kind, text, long.replies)
+  const tokens = long.replies.length * tokenizer.count(SCRIPTS[kind](text))
+  return { token: ((long.cpuSeconds - short.cpuSeconds) * 1e6) / tokens, all: (long.cpuSeconds * 1e6) / tokens }
 }
 
 const cases = Object.entries(APIS).flatMap(([label, api]) =>
@@ -110,10 +121,11 @@ for (const [pace, load] of Object.entries(LOADS)) {
     // The first round warms up.
     const medianOf = (figure) => median(pairs[at].slice(1).map(figure))
     rows[`${pace}: ${label}`] = {
-      Parsed: medianOf(({ on }) => on),
-      Plain: medianOf(({ off }) => off),
-      Ratio: medianOf(({ on, off }) => on / off),
+      Parsed: medianOf(({ on }) => on.token),
+      Plain: medianOf(({ off }) => off.token),
+      Ratio: medianOf(({ on, off }) => on.token / off.token),
+      'Ratio, with requests': medianOf(({ on, off }) => on.all / off.all),
     }
   }
 }
-report('parsers', 'CPU µs a token', rows, ['Ratio'])
+report('parsers', 'CPU µs a token', rows, ['Ratio', 'Ratio, with requests'])

@@ -7,7 +7,7 @@ export type BlockHead =
 export type Block = BlockHead & {
   /** Its place in the reply. */
   index: number
-  /** So far. For a call, its arguments. */
+  /** Set when it closes. For a call, its arguments. */
   text: string
   /** False while it is open, and for good if a limit cut it. */
   isWhole: boolean

@@ -30,6 +30,8 @@ export class BlockReply extends Reply {
   #channel: Channel | undefined
   #template: EventTemplate | undefined
   #isNumbered = false
+  /** Joined when the block closes. A growing string would keep an object for each token. */
+  readonly #texts: string[] = []
   /** Logprobs that wait for text, as no delta is without it. */
   readonly #waiting: PlacedToken[] = []
   #ending: Ending | undefined
@@ -85,20 +87,21 @@ export class BlockReply extends Reply {
     const block = this.#open
     if (block === undefined) return
     this.#open = undefined
+    block.text = this.#texts.splice(0).join('')
     block.isWhole = isWhole
     for (const token of this.#waiting.splice(0)) block.logprobs?.push(token)
     if (this.spec.stream) this.#send(this.#dialect.closeBlock(block))
   }
 
   #extend(block: Block, text: string): void {
-    if (!this.spec.stream) block.text += text
+    if (!this.spec.stream) this.#texts.push(text)
     else if (block.logprobs === undefined && text.length <= MOST_SPLICED_UNITS && canSplice(this.#wire))
       this.#splice(block, text)
     else for (let rest = text; rest !== ''; ) rest = this.#sendSome(block, rest)
   }
 
   #splice(block: Block, text: string): void {
-    block.text += text
+    this.#texts.push(text)
     if (this.#template !== undefined && !this.#isNumbered) return this.output.splice(this.#template, text, 0)
     // A dialect that numbers its events words every delta, so that it can count them, but only the first is encoded.
     const event = this.#dialect.delta(block, TEXT_MARK, undefined)
@@ -117,7 +120,7 @@ export class BlockReply extends Reply {
     const share = count < this.#waiting.length ? Math.floor((text.length * count) / this.#waiting.length) : text.length
     const end = boundaryAt(text, Math.max(1, Math.min(share, MOST_SPLICED_UNITS)))
     const logprobs = block.logprobs && this.#waiting.splice(0, count)
-    block.text += text.slice(0, end)
+    this.#texts.push(text.slice(0, end))
     block.logprobs?.push(...logprobs!)
     this.#send([this.#dialect.delta(block, text.slice(0, end), logprobs)])
     return text.slice(end)

@@ -1,6 +1,8 @@
 import type { StopRules } from '../tokenizer/choice-text.js'
 import type { StopState } from '../tokenizer/stop-automaton.js'
 
+const OPENER_MASK = 63
+
 /** Matches stop strings in a parsed choice's content, by the rules of `ChoiceText`. */
 export class ContentStops {
   /** The stop string that has matched. */
@@ -8,7 +10,12 @@ export class ContentStops {
   #held = ''
   #state: StopState | undefined
 
-  constructor(private readonly rules: StopRules) {}
+  /** By a unit's low bits, whether it may begin a stop. Most text then needs no look-up in the automaton. */
+  readonly #openers = new Uint8Array(OPENER_MASK + 1)
+
+  constructor(private readonly rules: StopRules) {
+    for (const unit of rules.automaton?.start.next?.keys() ?? []) this.#openers[unit & OPENER_MASK] = 1
+  }
 
   /** Returns the text that may be shown now. `tokens` counts through the one that brought `piece`. */
   push(piece: string, tokens: number): string {
@@ -17,7 +24,9 @@ export class ContentStops {
     const text = this.#held + piece
     let state = this.#state ?? automaton.start
     for (let at = 0; at < piece.length; at++) {
-      state = automaton.advance(state, piece.charCodeAt(at))
+      const unit = piece.charCodeAt(at)
+      if (state === automaton.start && this.#openers[unit & OPENER_MASK] === 0) continue
+      state = automaton.advance(state, unit)
       if (state.stop === undefined || tokens <= minTokens) continue
       this.stop = state.stop
       return text.slice(0, this.flush().length + at + 1 - (includeStop ? 0 : state.stop.length))

@@ -75,7 +75,7 @@ export class Outbox {
     if (rows.length === 0) return undefined
     this.#length = 4 * (1 + WORDS_PER_ROW * rows.length)
     const ends = rows.map((row) => this.#drain(row))
-    const batch = this.#bytes.buffer.slice(0, this.#length) as ArrayBuffer
+    const batch = this.#copy()
     const header = new Uint32Array(batch, 0, 1 + WORDS_PER_ROW * rows.length)
     header[0] = rows.length
     for (let index = 0, at = 1; index < rows.length; index++) {
@@ -88,6 +88,13 @@ export class Outbox {
     rows.length = 0
     if (this.#bytes.length > MOST_KEPT_BYTES) this.#bytes = Buffer.allocUnsafeSlow(0)
     return batch
+  }
+
+  /** Unlike a slice, this does not first fill the memory with zeros. */
+  #copy(): ArrayBuffer {
+    const copy = Buffer.allocUnsafeSlow(this.#length)
+    this.#bytes.copy(copy, 0, 0, this.#length)
+    return copy.buffer as ArrayBuffer
   }
 
   /** Returns where the row's bytes end. */
