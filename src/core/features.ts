@@ -1,2 +1,2 @@
 /** What a request may ask for that not every engine can do. */
-export type Feature = 'logprobs' | 'promptLogprobs' | 'grammar'
+export type Feature = 'logprobs' | 'promptLogprobs' | 'grammar' | 'grammarPreamble'

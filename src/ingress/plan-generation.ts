@@ -21,6 +21,11 @@ function refuseWhatIsLacking(generation: Generation, { model }: IngressJob): voi
     logprobs: [logprobs !== undefined, 'logprobs', 'give logprobs'],
     promptLogprobs: [promptLogprobsOf(generation) !== undefined, scoring, 'score given tokens'],
     grammar: [grammar !== undefined, grammar?.param ?? 'response_format', 'hold its output to a format'],
+    grammarPreamble: [
+      grammar?.preamble !== undefined,
+      grammar?.param ?? 'response_format',
+      'hold its output to a format that comes after reasoning or in place of a tool call',
+    ],
   }
   for (const feature of model.lacks) {
     const [isAsked, param, what] = asked[feature]

@@ -1,4 +1,5 @@
 import type { Protocol } from './protocol.js'
+import { vllm } from './vllm.js'
 
 /** By the value of `--engine`. */
-export const PROTOCOLS: Record<string, Protocol> = {}
+export const PROTOCOLS: Record<string, Protocol> = { vllm }
