@@ -25,11 +25,10 @@ napi_value ListOf(const Call& call, std::span<const egress::Handoff> handoffs) {
   return list;
 }
 
-std::unique_ptr<const egress::StopAutomaton> ReadStops(const Call& call, napi_value list) {
+std::vector<std::string> ReadStops(const Call& call, napi_value list) {
   std::vector<std::string> stops(call.Length(list));
-  if (stops.empty()) return nullptr;
   for (uint32_t i = 0; i < stops.size(); ++i) stops[i] = call.String(call.Item(list, i));
-  return std::make_unique<const egress::StopAutomaton>(stops);
+  return stops;
 }
 
 // The table is in shared memory, which never moves, and the caller keeps it alive.
@@ -43,7 +42,7 @@ napi_value Open(const Call& call) {
   auto request = std::make_unique<egress::Request>();
   request->address = {.slot = call.Uint32(call[1]), .ticket = call.Uint32(call[2])};
   request->stream = call.Bool(call[3]);
-  request->rules = {.stops = ReadStops(call, call[4]),
+  request->rules = {.stops = call.Self<FastLane>().AutomatonOf(ReadStops(call, call[4])),
                     .include_stop = call.Bool(call[5]),
                     .skip_special = call.Bool(call[6]),
                     .min_tokens = call.Uint32(call[7])};

@@ -16,7 +16,7 @@ namespace tokenduct::egress {
 // TextRules in src/core/messages.ts.
 struct TextRules {
   // Null when the request has no stop strings.
-  std::unique_ptr<const StopAutomaton> stops;
+  std::shared_ptr<const StopAutomaton> stops;
   bool include_stop = false;
   bool skip_special = true;
   uint32_t min_tokens = 0;

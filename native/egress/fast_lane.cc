@@ -20,6 +20,15 @@ T* Prefetched(T* object) {
 
 }  // namespace
 
+std::shared_ptr<const StopAutomaton> FastLane::AutomatonOf(std::vector<std::string> stops) {
+  if (stops.empty()) return nullptr;
+  if (stops != last_stops_) {
+    last_automaton_ = std::make_shared<const StopAutomaton>(stops);
+    last_stops_ = std::move(stops);
+  }
+  return last_automaton_;
+}
+
 std::span<const Handoff> FastLane::Step(std::span<const uint32_t> frame) {
   handoffs_.clear();
   rows_.clear();

@@ -47,6 +47,9 @@ class FastLane {
  public:
   FastLane(TokenTable table, size_t max_event_bytes) : table_(table), max_event_bytes_(max_event_bytes) {}
 
+  // Null for no stops. An application sends the same ones every time, and one automaton for all stays in the cache.
+  std::shared_ptr<const StopAutomaton> AutomatonOf(std::vector<std::string> stops);
+
   void Open(uint64_t key, std::unique_ptr<Request> request) { requests_.Insert(key, std::move(request)); }
   void Close(uint64_t key) { requests_.Erase(key); }
 
@@ -72,6 +75,8 @@ class FastLane {
   Outbox outbox_;
   std::vector<std::pair<Request*, FrameRow>> rows_;
   std::vector<Handoff> handoffs_;
+  std::vector<std::string> last_stops_;
+  std::shared_ptr<const StopAutomaton> last_automaton_;
 };
 
 }  // namespace tokenduct::egress

@@ -36,6 +36,8 @@ export interface BlockDialect {
   openBlock(block: Block): TypedEvent[]
   /** `text` is not empty, and small enough for one event. Two deltas of a block differ only in it, their logprobs and their number. */
   delta(block: Block, text: string, logprobs: PlacedToken[] | undefined): TypedEvent
+  /** For a dialect that numbers its events: counts a delta that was copied from an earlier one, and gives its number. */
+  countDelta?(): number
   closeBlock(block: Block): TypedEvent[]
   conclude(conclusion: Conclusion): TypedEvent[]
   whole(conclusion: Conclusion): object

@@ -29,7 +29,6 @@ export class BlockReply extends Reply {
   /** Of the open block. */
   #channel: Channel | undefined
   #template: EventTemplate | undefined
-  #isNumbered = false
   /** Joined when the block closes. A growing string would keep an object for each token. */
   readonly #texts: string[] = []
   /** Logprobs that wait for text, as no delta is without it. */
@@ -102,12 +101,10 @@ export class BlockReply extends Reply {
 
   #splice(block: Block, text: string): void {
     this.#texts.push(text)
-    if (this.#template !== undefined && !this.#isNumbered) return this.output.splice(this.#template, text, 0)
-    // A dialect that numbers its events words every delta, so that it can count them, but only the first is encoded.
+    if (this.#template !== undefined) return this.output.splice(this.#template, text, this.#dialect.countDelta?.() ?? 0)
     const event = this.#dialect.delta(block, TEXT_MARK, undefined)
     const number = event.sequence_number as number | undefined
-    this.#isNumbered = number !== undefined
-    this.#template ??= new EventTemplate(
+    this.#template = new EventTemplate(
       this.#wire,
       number === undefined ? event : { ...event, sequence_number: NUMBER_MARK },
     )

@@ -25,6 +25,7 @@ export class GeneralLane implements Lane {
   readonly #requests = new RequestTable<OpenRequest>()
   readonly #outbox = new Outbox()
   readonly #records: ShardReport['records'] = []
+  #lastStops: { key: string; automaton: StopAutomaton } | undefined
 
   constructor(
     private readonly vocabulary: Vocabulary,
@@ -39,7 +40,7 @@ export class GeneralLane implements Lane {
     const { vocabulary } = this
     const { seat, parsing } = spec
     const { stops, includeStop, minTokens } = spec.rules
-    const rules = { automaton: stops.length > 0 ? new StopAutomaton(stops) : undefined, includeStop, minTokens }
+    const rules = { automaton: this.#automatonOf(stops), includeStop, minTokens }
     const row = new OutboxRow(seat, this.#outbox, () => reply.opening())
     const reply: Reply = hasBlocks(spec)
       ? new BlockReply(spec, vocabulary, row, (bytes) => void this.#records.push({ seat, bytes }))
@@ -75,6 +76,14 @@ export class GeneralLane implements Lane {
   /** The records of the replies that have ended since the last call. */
   takeRecords(): ShardReport['records'] {
     return this.#records.splice(0)
+  }
+
+  /** An application sends the same stops every time, and one automaton for all stays in the processor's cache. */
+  #automatonOf(stops: string[]): StopAutomaton | undefined {
+    if (stops.length === 0) return undefined
+    const key = JSON.stringify(stops)
+    if (this.#lastStops?.key !== key) this.#lastStops = { key, automaton: new StopAutomaton(stops) }
+    return this.#lastStops.automaton
   }
 
   readonly #note: VisitNote = (key, choice, kind, words) => {

@@ -96,6 +96,10 @@ export class ResponsesDialect implements BlockDialect {
     return event
   }
 
+  countDelta(): number {
+    return this.eventCount++
+  }
+
   closeBlock(block: Block): TypedEvent[] {
     const { stream, field, part } = this.formOf(block)
     const place = this.placeOf(block)
