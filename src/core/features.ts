@@ -1,2 +1,13 @@
 /** What a request may ask for that not every engine can do. */
-export type Feature = 'logprobs' | 'promptLogprobs' | 'grammar' | 'grammarPreamble'
+export type Feature =
+  | 'logprobs'
+  | 'promptLogprobs'
+  | 'tokenIds'
+  | 'minTokens'
+  /** Presence and frequency penalties that count the output alone. */
+  | 'outputPenalties'
+  | 'grammar'
+  /** A grammar that lets reasoning or a tool call come before its JSON. */
+  | 'grammarPreamble'
+  /** `min_tokens` or `ignore_eos` under a grammar. */
+  | 'grammarEndings'

@@ -1,6 +1,5 @@
 import { createHash } from 'node:crypto'
-import { invalidRequest, TokenductError } from '../core/errors.js'
-import type { Feature } from '../core/features.js'
+import { invalidRequest } from '../core/errors.js'
 import type { GrammarOrder } from '../core/grammar-spec.js'
 import { LIMITS } from '../core/limits.js'
 import type { ReplySpec, Submission } from '../core/messages.js'
@@ -13,30 +12,7 @@ import type { IngressJob } from './job.js'
 import { planLengths } from './plan-lengths.js'
 import { planSampling } from './plan-sampling.js'
 import { checkIds } from './prompts.js'
-
-function refuseWhatIsLacking(generation: Generation, { model }: IngressJob): void {
-  const { dialect, fields, logprobs, grammar } = generation
-  const scoring = dialect === 'scores' ? 'items' : fields.prompt_logprobs === undefined ? 'echo' : 'prompt_logprobs'
-  const asked: Record<Feature, [isAsked: boolean, param: string, what: string]> = {
-    logprobs: [logprobs !== undefined, 'logprobs', 'give logprobs'],
-    promptLogprobs: [promptLogprobsOf(generation) !== undefined, scoring, 'score given tokens'],
-    grammar: [grammar !== undefined, grammar?.param ?? 'response_format', 'hold its output to a format'],
-    grammarPreamble: [
-      grammar?.preamble !== undefined,
-      grammar?.param ?? 'response_format',
-      'hold its output to a format that comes after reasoning or in place of a tool call',
-    ],
-  }
-  for (const feature of model.lacks) {
-    const [isAsked, param, what] = asked[feature]
-    if (!isAsked) continue
-    throw new TokenductError(
-      'unsupported_parameter',
-      `${param} is not supported: this server's engine cannot ${what}`,
-      { param },
-    )
-  }
-}
+import { refuseWhatIsLacking } from './refuse-lacking.js'
 
 function cacheSaltOf({ cache_salt }: GenerationFields, job: IngressJob): string {
   const bytes = Buffer.byteLength(cache_salt)
@@ -55,7 +31,8 @@ export function planGeneration(
 ): [Submission, ReplySpec, GrammarOrder | undefined] {
   const { dialect, fields, prompts, logprobs, grammar } = generation
   const { key, seat, model } = job
-  refuseWhatIsLacking(generation, job)
+  const sampling = planSampling(fields, job)
+  refuseWhatIsLacking(generation, sampling, model.lacks)
   const choices = prompts.length * fields.n
   if (choices > LIMITS.choices) {
     throw invalidRequest(`n times the number of prompts may be at most ${LIMITS.choices}, and is ${choices}`, 'n')
@@ -83,7 +60,7 @@ export function planGeneration(
     cacheSalt: cacheSaltOf(fields, job),
     prompts: prompts.map(({ ids, scoreFrom = 1 }, index) => ({ ids, maxTokens: lengths[index]!, scoreFrom })),
     choicesPerPrompt: fields.n,
-    sampling: planSampling(fields, job),
+    sampling,
     stopIds: [
       ...new Set([
         ...(fields.ignore_eos && grammar === undefined ? [] : model.eosIds),
