@@ -54,6 +54,8 @@ export interface Usage {
   completionTokens: number
   /** Those of the completion tokens that were reasoning, when the reply is parsed for it. */
   reasoningTokens?: number | undefined
+  /** How often a choice went on at another replica, unless none did. */
+  failovers?: number | undefined
 }
 
 /** How one API words the reply to one request. */

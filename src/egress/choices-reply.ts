@@ -82,9 +82,15 @@ export class ChoicesReply extends Reply {
 
   protected conclude(usage: Usage): void {
     const { stream, includeUsage } = this.spec
-    if (stream && includeUsage) this.output.write(this.#wire.event(this.#dialect.usageEvent(usage)), OutputStatus.more)
-    const whole = stream ? undefined : this.#dialect.whole(this.#results as WholeChoice[], usage)
+    if (stream && includeUsage) {
+      this.output.write(this.#wire.event(this.#withFailovers(this.#dialect.usageEvent(usage))), OutputStatus.more)
+    }
+    const whole = stream ? undefined : this.#withFailovers(this.#dialect.whole(this.#results as WholeChoice[], usage))
     this.output.write(this.#wire.done(whole), OutputStatus.done)
+  }
+
+  #withFailovers(body: object): object {
+    return this.failovers === undefined ? body : { ...body, failovers: this.failovers }
   }
 
   #enter(choice: number, channel: Channel | undefined): Run {
@@ -108,7 +114,10 @@ export class ChoicesReply extends Reply {
   }
 
   #send(choice: number, piece: Piece, ending?: Ending): void {
-    const word: Word = (part, _, isLast) => this.#dialect.event(choice, part, isLast ? ending : undefined)
+    const word: Word = (part, _, isLast) =>
+      isLast && ending
+        ? this.#withFailovers(this.#dialect.event(choice, part, ending))
+        : this.#dialect.event(choice, part)
     for (const bytes of this.#eventsOf(piece, word)) this.output.write(bytes, OutputStatus.more)
   }
 

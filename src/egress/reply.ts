@@ -27,6 +27,8 @@ const NO_BYTES = new Uint8Array(0)
 /** One request's reply, streamed or whole. Both lanes end their choices here, and a subclass words them. */
 export abstract class Reply {
   readonly choiceCount: number
+  /** Undefined until a choice has gone on at another replica. */
+  protected failovers: number | undefined
   #unfinished: number
   #completionTokens = 0
   #cachedTokens = 0
@@ -66,6 +68,7 @@ export abstract class Reply {
   note(choice: number, kind: Note, words: Uint32Array): void {
     // A prompt counts once, by its first choice: the others also find in the cache what that one computed.
     if (kind === Note.cachedTokens && choice % this.spec.choicesPerPrompt === 0) this.#cachedTokens += words[0]!
+    else if (kind === Note.failover) this.failovers = (this.failovers ?? 0) + 1
   }
 
   finish(choice: number, piece: Piece, cut: Cut): void {
@@ -80,6 +83,7 @@ export abstract class Reply {
       cachedTokens: this.#cachedTokens,
       completionTokens: this.#completionTokens,
       reasoningTokens: this.#reasoningTokens,
+      failovers: this.failovers,
     })
   }
 

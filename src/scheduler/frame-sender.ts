@@ -1,6 +1,6 @@
 import type { FrameRing } from '../core/frame-ring.js'
 import type { RequestKey } from '../core/request-key.js'
-import { type End, FrameBuilder, MAX_NOTE_LENGTH, type Note, viewFrames } from '../core/step-frame.js'
+import { End, FrameBuilder, MAX_NOTE_LENGTH, type Note, viewFrames } from '../core/step-frame.js'
 
 export interface RowOwner {
   readonly key: RequestKey
@@ -22,6 +22,8 @@ export class FrameSender {
 
   /** Ends a choice that has no token to show. */
   addEnd(owner: RowOwner, end: End): void {
+    // At the end of a row with ids, it would take the last of them for the stop id, and hide its text.
+    if (end === End.stopId) this.#rowOwner = undefined
     this.#enterRow(owner, true)
     this.#builder.endRow(end)
   }

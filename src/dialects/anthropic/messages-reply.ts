@@ -45,6 +45,8 @@ function stopOf({ finishReason, stopReason }: Ending): object {
 }
 
 /** Anthropic's three counts of input add up to the prompt, where OpenAI's cached tokens are a part of it. */
+const countsOf = (usage: Usage): object => ({ usage: usageOf(usage), failovers: usage.failovers })
+
 const usageOf = ({ promptTokens, cachedTokens, completionTokens, reasoningTokens }: Usage): object => ({
   input_tokens: promptTokens - cachedTokens,
   cache_creation_input_tokens: 0,
@@ -91,11 +93,11 @@ export class MessagesDialect implements BlockDialect {
   }
 
   conclude({ ending, usage }: Conclusion): TypedEvent[] {
-    return [{ type: 'message_delta', delta: stopOf(ending), usage: usageOf(usage) }, { type: 'message_stop' }]
+    return [{ type: 'message_delta', delta: stopOf(ending), ...countsOf(usage) }, { type: 'message_stop' }]
   }
 
   whole({ blocks, ending, usage }: Conclusion): object {
-    const message = { ...this.#head, ...stopOf(ending), usage: usageOf(usage) }
+    const message = { ...this.#head, ...stopOf(ending), ...countsOf(usage) }
     const text = withField(message, 'content', `[${blocks.map(wholeBlockOf).join(',')}]`)
     return this.#isHttp ? new JsonText(text) : JSON.parse(text)
   }

@@ -126,6 +126,7 @@ export class ResponsesDialect implements BlockDialect {
       incomplete_details: isCut ? { reason: 'max_output_tokens' } : null,
       output: isWarmUp ? [] : blocks.map((block) => this.itemOf(block)),
       usage: usageOf(usage),
+      failovers: usage.failovers,
     }
   }
 

@@ -1,4 +1,4 @@
-import type { Fault } from '../../core/errors.js'
+import { type Fault, faultOf } from '../../core/errors.js'
 import { outageOf } from '../../core/fleet-status.js'
 import { mix64 } from '../../core/request-key.js'
 import { End, Note } from '../../core/step-frame.js'
@@ -8,7 +8,7 @@ import type { Fleet } from './fleet.js'
 import type { LocalModel, Protocol, UpstreamSink } from './protocol.js'
 import type { Replica } from './replica.js'
 import { UpstreamCall } from './upstream-call.js'
-import { causeOf, UpstreamError } from './upstream-error.js'
+import { causeOf, isClosedConnection, UpstreamError } from './upstream-error.js'
 
 /** A sequence with this many tokens that the scheduler has not taken stops reading its connection. */
 const MOST_UNTAKEN = 256
@@ -45,6 +45,7 @@ export class RemoteSequence implements UpstreamSink {
   #hasLostTrack = false
   /** The output that the current call was given as part of its prompt. */
   #resumedAt = 0
+  #hasRedialed = false
 
   constructor(
     private readonly spec: SequenceSpec,
@@ -55,9 +56,13 @@ export class RemoteSequence implements UpstreamSink {
 
   token(id: number, score?: TokenScore): void {
     if (this.#isComplete) return
-    const count = this.#ids.push(id)
+    const { maxTokens, minTokens, stopIds, logprobs } = this.spec
+    // Here bad input fails one call. In a step it would fail the whole batch.
+    if (id >>> 0 !== id) throw new Error(`it sent ${JSON.stringify(id)} as a token id`)
     if (score !== undefined) this.#scores.push(score)
-    const { maxTokens, minTokens, stopIds } = this.spec
+    else if (logprobs !== undefined && maxTokens > 0) throw new Error('it sent a token without its logprob')
+    if (this.#resumedAt > 0 && this.#resumedAt === this.#ids.length) this.#noteMove()
+    const count = this.#ids.push(id)
     if (count >= maxTokens || (count > minTokens && stopIds.includes(id))) {
       this.#isComplete = true
       this.#tailTimer = setTimeout(() => this.#call?.fail(undefined), TAIL_MS)
@@ -84,6 +89,7 @@ export class RemoteSequence implements UpstreamSink {
   }
 
   finish(reason: 'stop' | 'length'): void {
+    if (this.#resumedAt > 0 && this.#resumedAt === this.#ids.length) this.#noteMove()
     this.#finishReason = reason
   }
 
@@ -115,6 +121,13 @@ export class RemoteSequence implements UpstreamSink {
     this.#notes.push([kind, words])
   }
 
+  /** A move counts once the new replica answers. */
+  #noteMove(): void {
+    if (this.#finishReason !== undefined) return
+    this.#note(Note.failover, [])
+    this.relay.onFailover()
+  }
+
   #rest(): SequenceSpec {
     const { spec } = this
     const made = this.#ids.length
@@ -130,7 +143,7 @@ export class RemoteSequence implements UpstreamSink {
 
   /** `lastFailure` is why this is not the first call. */
   #send(lastFailure?: string): void {
-    const { fleet, protocol, local, onFailover } = this.relay
+    const { fleet, protocol, local } = this.relay
     const spec = this.#rest()
     const replica = fleet.pick(spec.prompt, spec.cacheSalt, this.#failed)
     if (replica === undefined) {
@@ -138,24 +151,29 @@ export class RemoteSequence implements UpstreamSink {
       return this.#conclude({ code: 'not_ready', message })
     }
     this.#resumedAt = this.#ids.length
-    if (this.#resumedAt > 0) {
-      this.#note(Note.failover, [])
-      onFailover()
-    }
     this.#isPaused = false
-    this.#call = new UpstreamCall(replica, protocol.request(spec, this, replica.model!, local), (error) =>
-      this.#afterCall(replica, error),
-    )
-    this.#call.send()
+    try {
+      const request = protocol.request(spec, this, replica.model!, local)
+      const call = new UpstreamCall(replica, request, (error) => this.#afterCall(call, error))
+      this.#call = call
+      call.send()
+    } catch (error) {
+      this.#conclude(faultOf(error))
+    }
   }
 
-  #afterCall(replica: Replica, error: unknown): void {
+  #afterCall({ replica, hasReply }: UpstreamCall, error: unknown): void {
     this.#call = undefined
     if (this.#isComplete || this.#finishReason !== undefined) {
       return this.#conclude(this.#finishReason === 'stop' ? End.stopId : End.length)
     }
     if (error instanceof UpstreamError && error.blamesRequest && this.#resumedAt === 0) {
-      return this.#conclude({ code: 'invalid_request', message: `The engine refused the request: ${error.message}` })
+      return this.#conclude(error.refusal)
+    }
+    // An engine may close an idle connection just as we use it, which says nothing of its health.
+    if (!hasReply && isClosedConnection(error) && !this.#hasRedialed) {
+      this.#hasRedialed = true
+      return this.#send(`The engine failed: ${causeOf(error)}`)
     }
     this.#failed.add(replica)
     this.relay.fleet.suspect(replica)
@@ -168,7 +186,7 @@ export class RemoteSequence implements UpstreamSink {
 
   #obstacleToRetry(): string | undefined {
     const { retries } = this.relay
-    if (this.#failures++ >= retries) return `The request has had its ${retries} retries (--engine-retries)`
+    if (this.#failures++ >= retries) return `The request has no retry left (--engine-retries is ${retries})`
     if (this.#ids.length === 0) return undefined
     const { grammar, sampling } = this.spec
     const cannot = 'It cannot go on at another replica'

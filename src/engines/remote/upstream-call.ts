@@ -23,6 +23,10 @@ export class UpstreamCall implements Dispatcher.DispatchHandler {
     private readonly onEnd: (error?: unknown) => void,
   ) {}
 
+  get hasReply(): boolean {
+    return this.#status !== 0
+  }
+
   send(): void {
     const { replica, request } = this
     replica.calls.add(this)

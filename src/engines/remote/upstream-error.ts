@@ -1,7 +1,10 @@
-import { messageOf } from '../../core/errors.js'
+import { type Fault, messageOf } from '../../core/errors.js'
 import { isJsonObject } from '../../core/json-file.js'
 
 const MOST_QUOTED = 2000
+/** No code says this in every engine. */
+const TOO_LONG = /context (length|size|window)|maximum model length|input length .* exceeds/i
+const CLOSED_CODES = new Set<unknown>(['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE'])
 
 /** An error that an engine gave, by a status or within a stream. */
 export class UpstreamError extends Error {
@@ -34,10 +37,19 @@ export class UpstreamError extends Error {
   get blamesRequest(): boolean {
     return this.status === 400 || this.status === 413 || this.status === 422
   }
+
+  get refusal(): Fault {
+    const code = TOO_LONG.test(this.message) ? 'context_length_exceeded' : 'invalid_request'
+    return { code, message: `The engine refused the request: ${this.message}` }
+  }
 }
+
+export const isClosedConnection = (error: unknown): boolean =>
+  error instanceof Error && 'code' in error && CLOSED_CODES.has(error.code)
 
 /** A connection that fails on each of several addresses has no message of its own. */
 export function causeOf(error: unknown): string {
   if (error instanceof UpstreamError) return `status ${error.status}: ${error.message}`
+  if (error instanceof SyntaxError) return `it sent something other than JSON (${error.message})`
   return error instanceof AggregateError ? error.errors.map(messageOf).join('; ') : messageOf(error)
 }
