@@ -44,9 +44,9 @@ function stopOf({ finishReason, stopReason }: Ending): object {
   return { stop_reason: 'end_turn', stop_sequence: null }
 }
 
-/** Anthropic's three counts of input add up to the prompt, where OpenAI's cached tokens are a part of it. */
 const countsOf = (usage: Usage): object => ({ usage: usageOf(usage), failovers: usage.failovers })
 
+/** Anthropic's three counts of input add up to the prompt, where OpenAI's cached tokens are a part of it. */
 const usageOf = ({ promptTokens, cachedTokens, completionTokens, reasoningTokens }: Usage): object => ({
   input_tokens: promptTokens - cachedTokens,
   cache_creation_input_tokens: 0,

@@ -27,7 +27,7 @@ describe.skipIf(!model)('a remote engine', () => {
   })
 
   test('stops working at a stop string, a disconnect and a shutdown, and the queue has a timeout', async () => {
-    const { server, replica } = await relayForTest({ replica: { stepMs: 2 }, maxNumSeqs: 2, queueTimeout: '200ms' })
+    const { server, replica } = await relayForTest({ replica: { stepMs: 2 }, maxNumSeqs: 2, queueTimeout: 0.2 })
     const events = await server.events(COMPLETIONS, { ...ENDLESS, stop: '🦉', n: 2 })
     expect(textOf(events, 1)).toBe(textAfter(ENDLESS.prompt, 500).split('🦉')[0])
     await until(() => replica.aborts).toBe(2)
