@@ -86,7 +86,8 @@ export class ChoiceOutput implements Choice {
       text += end === End.stopId && taken === ids.length ? choice.pushStopId(id) : choice.push(id)
       this.#scores?.push(id, choice.lastDecoded)
     }
-    if (end === End.length) text += choice.finish()
+    // A remote engine may stop without an id.
+    if (end === End.length || (end === End.stopId && ids.length === 0)) text += choice.finish()
     const logprobs = this.#scores?.release(text, choice.ended)
     if (!this.#spec.returnTokenIds) return { text, logprobs }
     // An id goes out in the same event as its logprob.
