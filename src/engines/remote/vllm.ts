@@ -28,7 +28,7 @@ async function describe(ask: Ask, local: LocalModel): Promise<ReplicaModel> {
 }
 
 export const vllm: Protocol = {
-  lacks: ['grammarPreamble'],
+  lacks: ['grammarPreamble', 'grammarEndings'],
   healthPath: '/health',
   describe,
   request(spec, sink, model) {
