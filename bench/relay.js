@@ -8,7 +8,7 @@ import { median, report } from './support/report.js'
 import { cli, listening } from './support/servers.js'
 import { readStream, timedLoad } from './support/stream-client.js'
 import { TRANSPORTS } from './support/transports.js'
-import { completion, proseCutter, requestOf } from './support/workloads.js'
+import { completion, requestOf } from './support/workloads.js'
 
 const [STREAMS, TOKENS, STEP_MS] = [128, 200, 10]
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 7)
@@ -19,7 +19,7 @@ const LEAST_SHARE_OF_READS = 0.8
 
 const model = await familyFolder('qwen3')
 const tokenizer = await Tokenizer.load(model)
-const body = { ...completion(proseCutter(tokenizer)(32), TOKENS), stop: ['\nUser:', '</answer>'] }
+const body = { ...completion('Tell me a story about an owl. '.repeat(4), TOKENS), stop: ['\nUser:', '</answer>'] }
 const ids = [...tokenizer.encode(body.prompt)]
 const expected = continuation(tokenizer, ids, TOKENS, WORDS).map(({ id }) => tokenizer.decode([id]))
 const replica = await spawnFakeReplica(model, { stepMs: STEP_MS, words: WORDS })
