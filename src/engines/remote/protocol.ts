@@ -35,6 +35,8 @@ export interface UpstreamSink {
   cachedTokens(count: number): void
   /** The ids so far give the right text, but may not be the engine's own, so no other replica can go on from them. */
   loseTrack(): void
+  /** When this call ends, in whatever way, the sequence goes on at the same replica with a request for what is left. */
+  followUp(request: (rest: SequenceSpec) => UpstreamRequest): void
   /** The engine has ended the sequence. A stream that closes without this has failed. */
   finish(reason: 'stop' | 'length'): void
 }

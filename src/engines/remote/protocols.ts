@@ -1,5 +1,6 @@
+import { llamacpp } from './llamacpp.js'
 import type { Protocol } from './protocol.js'
 import { vllm } from './vllm.js'
 
 /** By the value of `--engine`. */
-export const PROTOCOLS: Record<string, Protocol> = { vllm }
+export const PROTOCOLS: Record<string, Protocol> = { llamacpp, vllm }

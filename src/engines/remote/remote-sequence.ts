@@ -5,7 +5,7 @@ import { End, Note } from '../../core/step-frame.js'
 import { type TokenScore, writeScore } from '../../core/token-score.js'
 import type { EmitNote, EmitToken, EndSequence, SequenceSpec } from '../engine.js'
 import type { Fleet } from './fleet.js'
-import type { LocalModel, Protocol, UpstreamSink } from './protocol.js'
+import type { LocalModel, Protocol, UpstreamRequest, UpstreamSink } from './protocol.js'
 import type { Replica } from './replica.js'
 import { UpstreamCall } from './upstream-call.js'
 import { causeOf, isClosedConnection, UpstreamError } from './upstream-error.js'
@@ -43,6 +43,7 @@ export class RemoteSequence implements UpstreamSink {
   #failures = 0
   #hasPromptScores = false
   #hasLostTrack = false
+  #followUp: ((rest: SequenceSpec) => UpstreamRequest) | undefined
   /** The output that the current call was given as part of its prompt. */
   #resumedAt = 0
   #hasRedialed = false
@@ -86,6 +87,10 @@ export class RemoteSequence implements UpstreamSink {
 
   loseTrack(): void {
     this.#hasLostTrack = true
+  }
+
+  followUp(request: (rest: SequenceSpec) => UpstreamRequest): void {
+    this.#followUp = request
   }
 
   finish(reason: 'stop' | 'length'): void {
@@ -166,6 +171,14 @@ export class RemoteSequence implements UpstreamSink {
     this.#call = undefined
     if (this.#isComplete || this.#finishReason !== undefined) {
       return this.#conclude(this.#finishReason === 'stop' ? End.stopId : End.length)
+    }
+    const followUp = this.#followUp
+    this.#followUp = undefined
+    if (followUp !== undefined && replica.model !== undefined) {
+      this.#resumedAt = this.#ids.length
+      this.#isPaused = false
+      this.#call = new UpstreamCall(replica, followUp(this.#rest()), (failure) => this.#afterCall(replica, failure))
+      return this.#call.send()
     }
     if (error instanceof UpstreamError && error.blamesRequest && this.#resumedAt === 0) {
       return this.#conclude(error.refusal)

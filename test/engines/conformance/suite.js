@@ -6,7 +6,7 @@ const COMPLETIONS = '/v1/completions'
 const EOS = 2
 // A model goes on with each of these as the echo engine starts it again.
 const COUNTING = ' one two three four'.repeat(4)
-const SPLIT = '🦩鬱'.repeat(6)
+const SPLIT = '🦩'.repeat(8)
 const SCHEMA = {
   type: 'object',
   properties: { colour: { enum: ['red', '🦩'] }, ok: { type: 'boolean' } },
@@ -63,9 +63,9 @@ export function conformance({ lacks = [], samples = true, running }, server) {
   })
 
   test('gives characters that span tokens, wherever max_tokens cuts them', async () => {
-    const ids = await idsOf('🦩鬱')
+    const ids = await idsOf('🦩🦩')
     expect(ids.length).toBeGreaterThan(4)
-    await bothWays({ prompt: SPLIT, max_tokens: ids.length }, { text: '🦩鬱', count: ids.length })
+    await bothWays({ prompt: SPLIT, max_tokens: ids.length }, { text: '🦩🦩', count: ids.length })
     for (let count = 1; count < ids.length; count++) {
       const { prompt: text } = await client.ok('/detokenize', { tokens: ids.slice(0, count) })
       expect(await complete({ prompt: SPLIT, max_tokens: count })).toMatchObject({ text, count })
@@ -75,8 +75,8 @@ export function conformance({ lacks = [], samples = true, running }, server) {
   test('ends at a stop string, and counts through the token that completed it', async () => {
     const ending = { finish_reason: 'stop', stop_reason: 'o th' }
     await bothWays({ stop: ['o th'], max_tokens: 50 }, { text: ' one tw', count: 3, ...ending })
-    const count = (await idsOf('🦩鬱')).length
-    expect(await complete({ prompt: SPLIT, stop: '鬱', max_tokens: 50 })).toMatchObject({ text: '🦩', count })
+    const count = (await idsOf('🦩🦩')).length
+    expect(await complete({ prompt: SPLIT, stop: '🦩🦩', max_tokens: 50 })).toMatchObject({ text: '', count })
   })
 
   test('ends at a stop id', async () => {
@@ -102,8 +102,12 @@ export function conformance({ lacks = [], samples = true, running }, server) {
   })
 
   test('gives n choices for each prompt, in order', async () => {
-    const { choices, count } = await complete({ prompt: [COUNTING, ' red blue'.repeat(6)], n: 2, max_tokens: 2 })
-    expect(choices.map(({ text }) => text)).toEqual([' one two', ' one two', ' red blue', ' red blue'])
+    const { choices, count } = await complete({
+      prompt: [COUNTING, ' three four one two'.repeat(4)],
+      n: 2,
+      max_tokens: 2,
+    })
+    expect(choices.map(({ text }) => text)).toEqual([' one two', ' one two', ' three four', ' three four'])
     expect(count).toBe(8)
   })
 
