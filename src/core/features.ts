@@ -2,6 +2,11 @@
 export type Feature =
   | 'logprobs'
   | 'promptLogprobs'
+  /** Logprobs from before temperature, bias, penalties and masks. */
+  | 'rawLogprobs'
+  | 'promptRanks'
+  /** One that counts the prompt too. */
+  | 'repetitionPenalty'
   | 'tokenIds'
   | 'minTokens'
   /** Presence and frequency penalties that count the output alone. */

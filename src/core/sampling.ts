@@ -21,4 +21,6 @@ export interface Sampling {
   logitBias: LogitBias | undefined
   /** 64 bits that start this choice's own random stream. */
   seed: bigint
+  /** The client chose the seed, and so expects the same text again. */
+  isSeeded?: boolean
 }

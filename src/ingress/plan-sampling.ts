@@ -39,5 +39,6 @@ export function planSampling(fields: GenerationFields, { key, model }: IngressJo
     repetitionPenalty: fields.repetition_penalty ?? defaults.repetition_penalty ?? 1,
     logitBias: fields.logit_bias && logitBiasOf(fields.logit_bias, model.vocabSize),
     seed: fields.seed === undefined ? mix64(key) : BigInt.asUintN(64, BigInt(fields.seed)),
+    isSeeded: fields.seed !== undefined,
   }
 }

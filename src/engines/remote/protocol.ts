@@ -54,6 +54,9 @@ export interface Protocol<Model extends ReplicaModel = ReplicaModel> {
   readonly healthPath: string
   /** Called whenever a replica comes up, as it may have been replaced. */
   describe(ask: Ask, local: LocalModel): Promise<Model>
-  /** After a failover, the spec's prompt ends in the output so far, and its counts are what is left. */
+  /**
+   * After a failover, the spec's prompt ends in the output so far, and its counts are what is left. It throws to refuse
+   * what this replica cannot do.
+   */
   request(spec: SequenceSpec, sink: UpstreamSink, model: Model, local: LocalModel): UpstreamRequest
 }

@@ -135,8 +135,9 @@ export function conformance({ lacks = [], samples = true, running }, server) {
   })
 
   if (samples) {
-    test('counts the prompt in repetition_penalty', async () => {
-      expect((await complete({ repetition_penalty: 2, max_tokens: 1 })).text).not.toBe(' one')
+    const repeated = [COMPLETIONS, bodyOf({ repetition_penalty: 2, max_tokens: 1 }), 'repetition_penalty']
+    feature('repetitionPenalty', 'counts the prompt in repetition_penalty', repeated, ({ choices }) => {
+      expect(choices[0].text).not.toBe(' one')
     })
 
     const penalized = [COMPLETIONS, bodyOf({ frequency_penalty: 2 }), 'frequency_penalty']
