@@ -49,13 +49,16 @@ function fromVariable(env: NodeJS.ProcessEnv, key: string, setting: Setting): Gi
   return { input, label: variableOf(key) }
 }
 
+export const configFileOf = (command: Command, env: NodeJS.ProcessEnv): string | undefined =>
+  command.opts<{ config?: string }>().config ?? env.TOKENDUCT_CONFIG?.trim()
+
 /** The checked values of a parsed command: flags win, then variables, then the file. */
 export function readSettings<Table extends SettingsTable>(
   command: Command,
   table: Table,
   env: NodeJS.ProcessEnv,
 ): OptionsOf<Table> {
-  const configFile = command.opts<{ config?: string }>().config ?? env.TOKENDUCT_CONFIG?.trim()
+  const configFile = configFileOf(command, env)
   const inFile = configFile ? readConfigFile(table, configFile) : undefined
   const commandArguments = [...command.args]
   const options: Record<string, unknown> = {}

@@ -1,12 +1,18 @@
 import { once } from 'node:events'
 import { setFlagsFromString } from 'node:v8'
 import { Command } from 'commander'
+import { messageOf } from '../core/errors.js'
 import { resolveSettings, SERVE_SETTINGS, type Settings } from '../server/settings.js'
-import { addSettings, readSettings } from './command-settings.js'
+import { addSettings, configFileOf, readSettings } from './command-settings.js'
+import { watchConfig } from './config-watch.js'
 import { stopSignal } from './exit.js'
 import { formatBytes, ProgressBar } from './progress-bar.js'
 
-async function serveUntilStopped(settings: Settings): Promise<void> {
+async function serveUntilStopped(command: Command): Promise<void> {
+  const configFile = configFileOf(command, process.env)
+  const watch = configFile ? await watchConfig(configFile) : undefined
+  const settingsNow = (): Settings => resolveSettings(readSettings(command, SERVE_SETTINGS, process.env))
+  const settings = settingsNow()
   // Else each of our threads runs full collections a few seconds into every lull, to shrink a heap that is small anyway.
   setFlagsFromString('--no-memory-reducer')
   const signal = stopSignal()
@@ -24,6 +30,13 @@ async function serveUntilStopped(settings: Settings): Promise<void> {
     .finally(() => bar.end())
   if (!server) return
   if (!signal.aborted) process.stdout.write(`tokenduct listening on ${server.url} (${server.summary})\n`)
+  watch?.onChange(() => {
+    try {
+      server.reload(settingsNow())
+    } catch (error) {
+      server.log.error('The settings were not reloaded, and stay as they were: %s', messageOf(error))
+    }
+  })
 
   const failure = await Promise.race([server.failed, stopped])
   if (failure === undefined) return server.close()
@@ -34,7 +47,5 @@ async function serveUntilStopped(settings: Settings): Promise<void> {
 
 export function serveCommand(): Command {
   const command = new Command('serve').description('Serve a model over an OpenAI-compatible API.')
-  return addSettings(command, SERVE_SETTINGS).action(() =>
-    serveUntilStopped(resolveSettings(readSettings(command, SERVE_SETTINGS, process.env))),
-  )
+  return addSettings(command, SERVE_SETTINGS).action(() => serveUntilStopped(command))
 }

@@ -34,7 +34,8 @@ export interface Submission {
   grammar?: GrammarSpec | undefined
 }
 
-export type SchedulerMessage = Submission | { type: 'end-choice'; key: RequestKey; choice: number }
+export type SchedulerMessage =
+  Submission | { type: 'end-choice'; key: RequestKey; choice: number } | { type: 'replicas'; urls: readonly string[] }
 
 /** Where a choice's visible text ends, and what of it shows. */
 export interface TextRules {

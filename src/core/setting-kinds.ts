@@ -1,3 +1,5 @@
+import { show } from './show.js'
+
 /** A type of value. Flags, variables and YAML give text, and the library gives values, so `parse` takes both. */
 export interface Kind<Value> {
   /** Completes "X must be ...". */
@@ -7,6 +9,8 @@ export interface Kind<Value> {
   repeatable?: boolean
   /** Undefined when the input is not such a value. It accepts its own results. */
   parse(input: unknown): Value | undefined
+  /** Completes "X must be ..., but", in the place of the input, which may hold a secret. */
+  faultOf?(input: unknown): string | undefined
 }
 
 // Number() alone would also take an empty string, hexadecimal and "Infinity".
@@ -73,14 +77,57 @@ export const onOff: Kind<boolean> = {
   },
 }
 
+export const secret = (placeholder: string): Kind<string> => ({
+  expected: 'printable ASCII text',
+  placeholder,
+  parse: (input) => (typeof input === 'string' && /^[ -~]+$/.test(input.trim()) ? input.trim() : undefined),
+  faultOf: () => 'it is not',
+})
+
+function engineUrlFault(input: unknown): string | undefined {
+  if (typeof input !== 'string') return 'it is not text'
+  // Until these are ruled out, the text may hold a secret.
+  if (input.includes('@')) return 'it holds credentials. Give a key with --engine-api-key'
+  if (/[?#]/.test(input)) return 'it has a query or a fragment'
+  const shown = show(input)
+  if (!input.includes('://')) return `${shown} has no scheme. Put http:// before it`
+  if (!/^(dns\+)?https?:\/\//i.test(input)) return `${shown} has another scheme`
+  const url = input.replace(/^dns\+/i, '')
+  if (!URL.canParse(url)) return `${shown} has no valid host and port`
+  return /\/v1\/*$/.test(new URL(url).pathname) ? `${shown} ends in /v1. Leave that out` : undefined
+}
+
+export const engineUrl: Kind<string> = {
+  expected: 'a base URL with http, https, dns+http or dns+https',
+  placeholder: 'url',
+  faultOf: engineUrlFault,
+  parse(input) {
+    if (typeof input !== 'string' || engineUrlFault(input) !== undefined) return undefined
+    const { origin, pathname } = new URL(input.replace(/^dns\+/i, ''))
+    return `${/^dns/i.test(input) ? 'dns+' : ''}${origin}${pathname.replace(/\/+$/, '')}`
+  },
+}
+
+const partsOf = (input: unknown): unknown[] => (Array.isArray(input) ? input : [input])
+
+const split = (part: unknown): unknown[] =>
+  typeof part === 'string' ? part.split(',').flatMap((piece) => piece.trim() || []) : [part]
+
 export const listOf = <Item>(item: Kind<Item>): Kind<readonly Item[]> => ({
   expected: `a list, each item ${item.expected}`,
   placeholder: item.placeholder,
   repeatable: true,
   parse(input) {
-    const split = (part: unknown): unknown[] =>
-      typeof part === 'string' ? part.split(',').flatMap((piece) => piece.trim() || []) : [part]
-    const items = (Array.isArray(input) ? input : [input]).flatMap(split).map((part) => item.parse(part))
+    const items = partsOf(input)
+      .flatMap(split)
+      .map((part) => item.parse(part))
     return items.every((value) => value !== undefined) ? items : undefined
+  },
+  faultOf(input) {
+    const faulty = partsOf(input)
+      .flatMap(split)
+      .filter((part) => item.parse(part) === undefined)
+    // A comma may have cut a password in two, and only the piece with the @ is known for one.
+    return item.faultOf?.(faulty.find((part) => String(part).includes('@')) ?? faulty[0])
   },
 })

@@ -36,7 +36,7 @@ export function parseSetting<Value>({ kind }: Setting<Value>, input: unknown, la
   const value = kind.parse(input)
   if (value !== undefined) return value
   const shown = inspect(input, { breakLength: Number.POSITIVE_INFINITY, maxStringLength: 80, maxArrayLength: 8 })
-  throw setupFailed(`${label} must be ${kind.expected}, but it is ${shown}.`)
+  throw setupFailed(`${label} must be ${kind.expected}, but ${kind.faultOf?.(input) ?? `it is ${shown}`}.`)
 }
 
 /** Checks the options and fills in the defaults. An option that is null or undefined is absent. */

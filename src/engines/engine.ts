@@ -94,5 +94,7 @@ export interface Engine<State = unknown> {
   step(batch: readonly State[], emit: EmitToken, note: EmitNote, end: EndSequence): void
   /** Frees a sequence. Called exactly once for each one that started. */
   release(state: State): void
+  /** Gives a remote engine a new `--engine-url`. */
+  setReplicas?(urls: readonly string[]): void
   close(): void
 }

@@ -3,6 +3,7 @@ import { settlesWithin } from '../core/deadline.js'
 import { Doorbell } from '../core/doorbell.js'
 import { TokenductError } from '../core/errors.js'
 import { FrameRing } from '../core/frame-ring.js'
+import { pack } from '../core/mailbox.js'
 import type { SchedulerMessage, SchedulerReport, ShardMessage, ShardReport, StageNews } from '../core/messages.js'
 import { RequestBoard } from '../core/request-board.js'
 import type { ShutdownSignal } from '../core/shutdown-signal.js'
@@ -156,6 +157,15 @@ export class StageThreads implements Stages {
       ...this.shards.map((shard) => shard.start()),
     ])
     return info
+  }
+
+  setReplicas(urls: readonly string[]): void {
+    const { engine } = this.options
+    if (engine.kind !== 'remote') return
+    // A thread that replaces the scheduler's is started from this same spec.
+    engine.urls = urls
+    this.scheduler.post(pack<SchedulerMessage>({ type: 'replicas', urls }))
+    this.scheduler.wake()
   }
 
   /** Gives the stopping signal and waits for every thread. Rejects with the stages that missed the deadline. */

@@ -83,6 +83,8 @@ export class Scheduler {
     for (let message = this.parts.mail.take(); message !== undefined; message = this.parts.mail.take()) {
       if (message.type === 'submit') {
         this.#enqueue(message)
+      } else if (message.type === 'replicas') {
+        this.parts.engine.setReplicas?.(message.urls)
       } else {
         const sequence = this.#siblings.get(message.key)?.get(message.choice)
         if (sequence !== undefined) sequence.ended = true

@@ -29,5 +29,6 @@ export function engineSpecOf(settings: Settings, files: ModelFiles, codec: Codec
     ids: Array.from(codec.encodeWithin(SAMPLE_TEXT, false, Number.MAX_SAFE_INTEGER)!),
   }
   const local = { engineModel, vocabSize: codec.vocabSize, table: codec.tokenTable(), sample }
-  return { kind: 'remote', protocol: engine, urls, apiKey, retries, local }
+  const modelNames = [settings.model, settings.servedModelName]
+  return { kind: 'remote', protocol: engine, routing: settings.engineRouting, modelNames, urls, apiKey, retries, local }
 }

@@ -1,6 +1,6 @@
 // The wiring of a whole server: transport, routes, model, and the order in which they stop.
 import { isIPv6 } from 'node:net'
-import { pino } from 'pino'
+import { type Logger, pino } from 'pino'
 import { faultOf } from '../core/errors.js'
 import { outageOf } from '../core/fleet-status.js'
 import { flagOf } from '../core/settings-table.js'
@@ -12,6 +12,7 @@ import type { Exchange } from '../transport/transport.js'
 import { BrowserGuard } from './browser-guard.js'
 import { drain, SHUTTING_DOWN } from './drain.js'
 import { type LoadedModel, type LoadHooks, loadModel } from './load-model.js'
+import { type Appliers, createReload } from './reload.js'
 import { respondWithFault } from './responses.js'
 import { LOADING, route, type ServerState } from './routes.js'
 import type { Settings } from './settings.js'
@@ -30,6 +31,9 @@ export interface RunningServer extends Server {
   readonly summary: string
   /** Resolves only if the server cannot go on. */
   readonly failed: Promise<Error>
+  readonly log: Logger
+  /** Applies those changes that a running server can take, and warns of the others. */
+  reload(settings: Settings): void
 }
 
 /** How long each stage has to end after the stopping signal. With the default drain, all fits Kubernetes' 30 s. */
@@ -131,11 +135,26 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
     await threads.stop(JOIN_MS)
   }
 
+  const appliers: Appliers = {
+    engineUrl({ engine, engineUrl }) {
+      // The URLs of another kind of engine would not speak this one's protocol.
+      if (engine !== settings.engine || engineUrl === undefined) return false
+      threads.setReplicas(engineUrl)
+      return true
+    },
+    logLevel({ logLevel }) {
+      log.level = logLevel
+      return true
+    },
+  }
+
   let stopped: Promise<void> | undefined
   return {
     url: `http://${isIPv6(host) ? `[${host}]` : host}:${transport.port}`,
     summary: `${pipeline.model.name}, ${settings.engine} engine on ${engine.device}, ${tokenizer} tokenizer, ${description}`,
     failed,
+    log,
+    reload: createReload(settings, appliers, log),
     close: () => (stopped ??= stop()),
   }
 }

@@ -3,7 +3,7 @@ import os from 'node:os'
 import { setupFailed } from '../core/errors.js'
 import { absolutePath } from '../core/home-path.js'
 import { readTextFile } from '../core/json-file.js'
-import { bytes, duration, integer, listOf, name, oneOf, onOff, text } from '../core/setting-kinds.js'
+import { bytes, duration, engineUrl, integer, listOf, name, oneOf, onOff, secret, text } from '../core/setting-kinds.js'
 import { type OptionsOf, resolveTable, type SettingsOf, type SettingsTable } from '../core/settings-table.js'
 import { REASONING_PARSER_NAMES, TOOL_PARSER_NAMES } from '../parsers/format-table.js'
 
@@ -70,11 +70,16 @@ export const SERVE_SETTINGS = {
     help: 'What makes the tokens. echo repeats the prompt. All but onnx need only the tokenizer.',
   },
   engineUrl: {
-    kind: listOf(name('url')),
+    kind: listOf(engineUrl),
     help: "A remote engine's base URL. Repeat it for replicas; dns+http://name:port follows all the addresses of a name.",
   },
   engineModel: { kind: name('name'), defaultText: "the engine's first", help: 'The model to ask a remote engine for.' },
-  engineApiKey: { kind: name('key'), help: 'Sent to remote engines as a bearer token.' },
+  engineApiKey: { kind: secret('key'), help: 'Sent to remote engines as a bearer token.' },
+  engineRouting: {
+    kind: oneOf('affinity', 'round-robin'),
+    default: 'affinity',
+    help: 'How a replica is chosen. affinity weighs what each has cached against its load.',
+  },
   engineRetries: {
     kind: integer(0, 100),
     default: 2,

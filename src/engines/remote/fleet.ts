@@ -1,75 +1,188 @@
-import type { FleetStatus } from '../../core/fleet-status.js'
-import type { LocalModel, Protocol } from './protocol.js'
+import type { FleetStatus, ReplicaStatus } from '../../core/fleet-status.js'
+import { Discovery, type Endpoint, type Resolve } from './discovery.js'
+import { Health } from './health.js'
+import { LoadReader } from './load-reader.js'
+import { namesAgree } from './model-names.js'
+import type { LocalModel, Protocol, ReplicaModel } from './protocol.js'
 import { Replica } from './replica.js'
-import { causeOf } from './upstream-error.js'
-
-const CHECK_MS = 1000
+import { Router, type Routing } from './router.js'
+import { TIMINGS, type Timings } from './timings.js'
 
 export interface FleetOptions {
+  /** The value of `--engine`. */
+  engine: string
   urls: readonly string[]
   apiKey: string | undefined
   protocol: Protocol
   local: LocalModel
+  routing?: Routing | undefined
+  /** What we call the model. A replica that calls it something else gets a warning. */
+  modelNames?: readonly string[] | undefined
+  resolve?: Resolve
+  timings?: Partial<Timings>
   /** Something that `status` tells has changed. */
   onChange(): void
   onLog(level: 'info' | 'warn', message: string): void
 }
 
-/** The replicas: which are up, and which is to get a prompt. */
+interface Member {
+  replica: Replica
+  health: Health
+  reader: LoadReader
+  /** It is off the list, and stays only until its calls have ended. */
+  isLeaving: boolean
+  firstCheck?: Promise<void>
+}
+
+const keyOf = ({ url, host }: Endpoint): string => `${url} ${host ?? ''}`
+const takesWork = ({ replica, isLeaving }: Member): boolean => replica.model !== undefined && !isLeaving
+
+const statusOf = (member: Member): ReplicaStatus => {
+  const { replica, health, reader, isLeaving } = member
+  return {
+    url: replica.url,
+    up: takesWork(member),
+    problem: isLeaving ? 'it has left the list, and is finishing its requests' : (health.problem ?? null),
+    model: replica.model?.name ?? null,
+    max_model_len: isLeaving ? null : (replica.model?.maxModelLen ?? null),
+    in_flight: replica.calls.size,
+    load: (replica.model && reader.load) ?? null,
+    load_problem: reader.problem ?? null,
+  }
+}
+
+/** The replicas: which there are, which are up, and which is to get a prompt. */
 export class Fleet {
-  readonly #replicas: Replica[]
-  readonly #problems = new Map<Replica, string>()
+  readonly #members = new Map<string, Member>()
+  readonly #timings: Timings
+  readonly #router: Router
+  readonly #discovery: Discovery
   #timer: NodeJS.Timeout | undefined
+  #published = ''
+  #isClosed = false
 
   constructor(private readonly options: FleetOptions) {
-    this.#replicas = options.urls.map((url) => new Replica(url, options.apiKey))
+    const { routing = 'affinity', resolve, onLog } = options
+    this.#timings = { ...TIMINGS, ...options.timings }
+    this.#router = new Router(routing)
+    this.#discovery = new Discovery({ resolve, timings: this.#timings, onLog, onChange: () => this.#reconcile() })
   }
 
   get status(): Omit<FleetStatus, 'failovers'> {
-    const replicas = this.#replicas.map((replica) => ({
-      url: replica.url,
-      up: replica.model !== undefined,
-      problem: this.#problems.get(replica) ?? null,
-      model: replica.model?.name ?? null,
-      max_model_len: replica.model?.maxModelLen ?? null,
-      in_flight: replica.calls.size,
-    }))
-    return { replicas }
+    const { problem } = this.#discovery
+    return { replicas: [...this.#members.values()].map(statusOf), ...(problem && { dns_problem: problem }) }
   }
 
   /** Resolves when each replica has been tried once. */
   async start(): Promise<void> {
-    const checkAll = (): Promise<unknown> => Promise.all(this.#replicas.map((replica) => this.#check(replica)))
-    await checkAll()
-    this.#timer = setInterval(checkAll, CHECK_MS)
+    this.#timer = setInterval(() => this.#tidy(), this.#timings.publishMs)
+    await this.follow(this.options.urls)
+  }
+
+  /** Takes a new list. Replicas that stay on it keep their state. */
+  async follow(urls: readonly string[]): Promise<void> {
+    await this.#discovery.follow(urls)
+    this.#reconcile()
+    await Promise.all([...this.#members.values()].map((member) => member.firstCheck))
+    this.#tidy()
   }
 
   /** A replica that is up, and if it can be, not one that has `failed` this request. */
-  pick(_prompt: Uint32Array, _cacheSalt: string, failed: ReadonlySet<Replica>): Replica | undefined {
-    const up = this.#replicas.filter((replica) => replica.model !== undefined)
-    return up.sort((a, b) => Number(failed.has(a)) - Number(failed.has(b)) || a.calls.size - b.calls.size)[0]
+  pick(prompt: Uint32Array, cacheSalt: string, failed: ReadonlySet<Replica>): Replica | undefined {
+    const up = [...this.#members.values()].filter(takesWork)
+    const untried = up.filter(({ replica }) => !failed.has(replica))
+    const trusted = untried.filter(({ health }) => !health.isShunned)
+    const members = [trusted, untried].find((some) => some.length > 0) ?? up
+    const readers = members.map(({ reader }) => reader)
+    const chosen = this.#router.pick(readers, prompt, cacheSalt)
+    return chosen && members[readers.indexOf(chosen)]!.replica
   }
 
   /** A request has failed there, through no fault of its own. */
   suspect(replica: Replica): void {
-    void this.#check(replica)
+    this.#members.get(keyOf(replica))?.health.suspect()
   }
 
   close(): void {
+    this.#isClosed = true
     clearInterval(this.#timer)
-    for (const replica of this.#replicas) replica.close()
+    this.#discovery.close()
+    // All go before any call fails, so that none is sent on to a replica that is about to close.
+    const members = [...this.#members.values()]
+    this.#members.clear()
+    for (const member of members) this.#dismiss(member)
   }
 
-  async #check(replica: Replica): Promise<void> {
-    const { protocol, local, onChange } = this.options
-    try {
-      await replica.text(protocol.healthPath)
-      replica.model ??= await protocol.describe(replica.ask, local)
-      this.#problems.delete(replica)
-    } catch (error) {
-      replica.model = undefined
-      this.#problems.set(replica, causeOf(error))
+  #reconcile(): void {
+    if (this.#isClosed) return
+    const listed = new Map(this.#discovery.endpoints.map((endpoint) => [keyOf(endpoint), endpoint]))
+    for (const [key, endpoint] of listed) if (!this.#members.has(key)) this.#members.set(key, this.#enrol(endpoint))
+    // The old replicas serve on while their successors have yet to answer a first check.
+    const members = [...this.#members]
+    const successors = members.filter(([key]) => listed.has(key)).map(([, member]) => member)
+    const isHandingOver =
+      !successors.some(({ replica }) => replica.model) && successors.some(({ health }) => health.problem === undefined)
+    for (const [key, member] of members) {
+      const isLeaving = !listed.has(key) && (member.isLeaving || !isHandingOver)
+      if (isLeaving && !member.isLeaving)
+        this.options.onLog('info', `The replica ${member.replica.url} has left the list`)
+      member.isLeaving = isLeaving
     }
-    onChange()
+    this.#tidy()
+  }
+
+  #enrol({ url, host }: Endpoint): Member {
+    const { engine, apiKey, protocol, local, onLog } = this.options
+    const timings = this.#timings
+    const replica = new Replica(url, apiKey, host)
+    const reader = new LoadReader(replica, { engine, timings, onLog })
+    const health = new Health(replica, {
+      protocol,
+      local,
+      timings,
+      hasKey: apiKey !== undefined,
+      isServing: () => [...this.#members.values()].some(takesWork),
+      onUp: (model) => {
+        this.#welcome(url, model)
+        void reader.restart()
+        this.#reconcile()
+      },
+      onDown: (problem) => {
+        onLog('warn', `The replica ${url} is down: ${problem}`)
+        this.#router.forget(reader)
+        this.#reconcile()
+      },
+    })
+    return { replica, health, reader, isLeaving: false, firstCheck: health.start() }
+  }
+
+  #welcome(url: string, { name, mismatch }: ReplicaModel): void {
+    const { modelNames = [], local, onLog } = this.options
+    onLog('info', `The replica ${url} is up${name === undefined ? '' : `, with ${name}`}`)
+    if (mismatch !== undefined)
+      onLog('warn', `The tokenizer of ${url} is not ours, so replies may be garbled: ${mismatch}`)
+    if (name === undefined || name === local.engineModel || modelNames.length === 0) return
+    if (modelNames.some((ours) => namesAgree(ours, name))) return
+    const advice = 'If they are one model, name it with --engine-model'
+    onLog('warn', `The replica ${url} serves ${name}, but our tokenizer is from ${modelNames[0]}. ${advice}`)
+  }
+
+  #tidy(): void {
+    if (this.#isClosed) return
+    for (const [key, member] of this.#members) {
+      if (!member.isLeaving || member.replica.calls.size > 0) continue
+      this.#members.delete(key)
+      this.#dismiss(member)
+    }
+    const status = JSON.stringify(this.status)
+    if (status === this.#published) return
+    this.#published = status
+    this.options.onChange()
+  }
+
+  #dismiss({ replica, health, reader }: Member): void {
+    health.stop()
+    reader.stop()
+    replica.close()
   }
 }

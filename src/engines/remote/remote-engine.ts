@@ -3,11 +3,14 @@ import { Fleet } from './fleet.js'
 import type { LocalModel } from './protocol.js'
 import { PROTOCOLS } from './protocols.js'
 import { type Relay, RemoteSequence } from './remote-sequence.js'
+import type { Routing } from './router.js'
 
 export interface RemoteOptions {
   protocol: string
   urls: readonly string[]
   apiKey: string | undefined
+  routing?: Routing
+  modelNames?: readonly string[]
   retries: number
   local: LocalModel
 }
@@ -26,7 +29,7 @@ class RemoteEngine implements Engine<RemoteSequence> {
     const protocol = PROTOCOLS[options.protocol]!
     const { wake = () => undefined, onLog = () => undefined } = hooks
     const onChange = (): void => hooks.onFleet?.({ ...this.fleet.status, failovers: this.#failovers })
-    this.fleet = new Fleet({ urls, apiKey, protocol, local, onChange, onLog })
+    this.fleet = new Fleet({ ...options, engine: options.protocol, urls, apiKey, protocol, local, onChange, onLog })
     this.#relay = { fleet: this.fleet, protocol, local, retries, wake, onFailover: () => this.#failovers++ }
     this.info = {
       device: 'remote',
@@ -48,6 +51,10 @@ class RemoteEngine implements Engine<RemoteSequence> {
 
   release(sequence: RemoteSequence): void {
     sequence.release()
+  }
+
+  setReplicas(urls: readonly string[]): void {
+    void this.fleet.follow(urls)
   }
 
   close(): void {

@@ -1,0 +1,18 @@
+/** The fleet's clock, in milliseconds. Tests shorten it. */
+export const TIMINGS = {
+  checkMs: 1000,
+  checkTimeoutMs: 5000,
+  /** How long a replica that is down may send nothing before its calls are moved. */
+  silenceMs: 5000,
+  /** How long new work avoids a replica that has failed a request. */
+  shunMs: 1000,
+  scrapeMs: 1000,
+  /** The first wait after a failed scrape. Each later one is twice as long, up to the next figure. */
+  retryMs: 250,
+  mostRetryMs: 30_000,
+  staleMs: 3000,
+  resolveMs: 5000,
+  publishMs: 250,
+}
+
+export type Timings = typeof TIMINGS
