@@ -37,6 +37,7 @@ export interface RequestHome {
   stages: Stages
   model: ModelHandle
   createRecorder(): Recorder
+  outage(): Fault | undefined
   /** Changes what the request counts as holding, unless the server has no room for that. */
   charge(from: number, to: number): Fault | undefined
   /** Called once, when no stage and no connection holds anything of the request. */
@@ -194,6 +195,9 @@ export class LiveRequest {
   #begin(result: Accepted, masks?: MaskMemory): void {
     if (this.lifecycle.ended) return
     if (masks !== undefined && !this.#hold(this.heldBytes + masks.words.byteLength)) return
+    // Asked before the reply has a head, so that a stream gets a status too.
+    const outage = result.type === 'generate' ? this.home.outage() : undefined
+    if (outage !== undefined) return this.fail(outage)
     const { head } = result
     const record = result.type === 'generate' ? result.record : undefined
     if (record !== undefined && !this.#openRecord(record)) return

@@ -16,6 +16,8 @@ export interface PipelineOptions {
   onFault(key: RequestKey, fault: Fault): void
   /** For a request that turns out to need one, and whose intent has none. */
   createRecorder(): Recorder
+  /** Why the engine can take no work just now, if it cannot. */
+  outage?: () => Fault | undefined
   nextKey?: () => RequestKey
 }
 
@@ -44,6 +46,7 @@ export class Pipeline {
       stages: options.stages,
       model: options.model,
       createRecorder: options.createRecorder,
+      outage: () => options.outage?.(),
       charge: (from, to) => this.#charge(from, to),
       release: (request) => this.#release(request),
       noteFault: (request, fault) => options.onFault(request.key, fault),

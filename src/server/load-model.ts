@@ -1,6 +1,6 @@
 import type { Logger } from 'pino'
 import { type Fault, faultOf, setupFailed } from '../core/errors.js'
-import type { FleetStatus } from '../core/fleet-status.js'
+import { type FleetStatus, outageOf } from '../core/fleet-status.js'
 import type { Progress } from '../core/progress.js'
 import { labelOf, type RequestKey } from '../core/request-key.js'
 import type { ShutdownSignal } from '../core/shutdown-signal.js'
@@ -126,7 +126,11 @@ export async function loadModel(settings: Settings, context: LoadContext): Promi
       log[code === 'internal_error' ? 'error' : 'debug']({ request: labelOf(key), code }, '%s', message)
     const { maxRequests, maxInflightBytes } = settings
     const createRecorder = () => context.responses.recorder(SOLE_OWNER)
-    pipeline = new Pipeline({ stages: threads, model, maxRequests, maxInflightBytes, onFault, createRecorder })
+    const outage = (): Fault | undefined => {
+      const message = fleet && outageOf(fleet)
+      return message === undefined ? undefined : { code: 'not_ready', message }
+    }
+    pipeline = new Pipeline({ stages: threads, outage, model, maxRequests, maxInflightBytes, onFault, createRecorder })
     followFleet()
     return {
       pipeline,

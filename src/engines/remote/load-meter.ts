@@ -13,13 +13,17 @@ function hasType({ types }: Metrics, name: string, { type }: Quantity): boolean 
   return declared === type || declared === 'untyped' || declared === 'unknown'
 }
 
-/** Leaves out the series of other models, and those that break down a total which is there too. */
+/** The ranks that share a model's layers each repeat the same figure. */
+const RANK_LABELS = /\b(tp|pp|moe_ep)_rank="\d+"/g
+
+/** Leaves out the series of other models, repeats, and those that break down a total which is there too. */
 function relevant(samples: Sample[], model: string | undefined): Sample[] {
   const narrow = (all: Sample[], label: string, value: string | undefined): Sample[] => {
     const some = value === undefined ? [] : all.filter((sample) => labelOf(sample, label) === value)
     return some.length > 0 ? some : all
   }
-  return narrow(narrow(samples, 'model_name', model), 'priority', '').filter(({ value }) => value >= 0)
+  const own = narrow(narrow(samples, 'model_name', model), 'priority', '').filter(({ value }) => value >= 0)
+  return [...new Map(own.map((sample) => [sample.labels.replace(RANK_LABELS, ''), sample])).values()]
 }
 
 /** Turns one replica's successive pages of metrics into its load. */
