@@ -177,8 +177,9 @@ export class RemoteSequence implements UpstreamSink {
     if (followUp !== undefined && replica.model !== undefined) {
       this.#resumedAt = this.#ids.length
       this.#isPaused = false
-      this.#call = new UpstreamCall(replica, followUp(this.#rest()), (failure) => this.#afterCall(replica, failure))
-      return this.#call.send()
+      const call = new UpstreamCall(replica, followUp(this.#rest()), (failure) => this.#afterCall(call, failure))
+      this.#call = call
+      return call.send()
     }
     if (error instanceof UpstreamError && error.blamesRequest && this.#resumedAt === 0) {
       return this.#conclude(error.refusal)
