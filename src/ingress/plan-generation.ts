@@ -109,8 +109,7 @@ export function planGeneration(
     responses: generation.responses,
   }
   // A remote engine is given the grammar, and not its masks.
-  if (model.engine === 'remote')
-    return [{ ...submission, grammar: grammar && { ...grammar, ebnf: undefined } }, reply, undefined]
+  if (model.engine === 'remote') return [{ ...submission, grammar }, reply, undefined]
   const order = grammar && {
     key: createHash('sha256')
       .update(JSON.stringify([submission.cacheSalt, grammar]))

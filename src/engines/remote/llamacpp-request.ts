@@ -1,6 +1,7 @@
 import type { JsonObject } from '../../core/json-file.js'
 import type { SequenceSpec } from '../engine.js'
 import { recoverIds } from './llamacpp-gaps.js'
+import { gbnfOf } from './llamacpp-grammar.js'
 import type { LocalModel, UpstreamRequest, UpstreamSink } from './protocol.js'
 import { UpstreamError } from './upstream-error.js'
 
@@ -54,7 +55,7 @@ function bodyOf({ prompt, sampling, grammar, minTokens, stopIds }: SequenceSpec,
     // Its own `ignore_eos` bans those tokens, where ours goes on after them.
     ignore_eos: false,
     stop: [],
-    ...(grammar && { json_schema: JSON.parse(grammar.schema) }),
+    ...(grammar && (grammar.ebnf ? { grammar: gbnfOf(grammar.ebnf) } : { json_schema: JSON.parse(grammar.schema) })),
   }
 }
 

@@ -25,6 +25,22 @@ describe.skipIf(!files)('a real llama-server', () => {
 
   conformance({ lacks: llamacpp.lacks, running }, server)
 
+  test('holds to keywords that its own reading of a schema would skip', async () => {
+    const part = { type: 'number', minimum: 7.25, maximum: 7.26 }
+    const name = { type: 'string', pattern: '^[α-ω][🦩-🦪]$' }
+    const schema = {
+      type: 'object',
+      properties: { part, name },
+      required: ['part', 'name'],
+      additionalProperties: false,
+    }
+    const response_format = { type: 'json_schema', json_schema: { name: 'answer', schema } }
+    const body = { prompt: 'JSON:', temperature: 0, max_tokens: 50, response_format }
+    const answer = JSON.parse((await (await server()).ok('/v1/completions', body)).choices[0].text)
+    expect(Math.abs(answer.part - 7.255)).toBeLessThan(0.0051)
+    expect(answer.name).toMatch(new RegExp(name.pattern, 'u'))
+  })
+
   test("has one slot's context", async () => {
     expect((await (await server()).ok('/tokenize', { prompt: 'a' })).max_model_len).toBe(2048)
   })
