@@ -1,7 +1,20 @@
+import fs from 'node:fs'
 import { expect, test } from 'vitest'
 import { LoadMeter } from '../../../dist/engines/remote/load-meter.js'
 
 const read = (engine, lines, model) => new LoadMeter(engine).read(lines.join('\n'), 0, model)
+
+test.for([
+  ['vllm', ['running', 'waiting', 'cache_usage', 'prompt_tokens_per_second', 'output_tokens_per_second']],
+  ['llamacpp', ['running', 'waiting', 'prompt_tokens_per_second', 'output_tokens_per_second']],
+])('reads a recording of an idle %s', ([engine, known]) => {
+  const text = fs.readFileSync(new URL(`../../fixtures/remote/${engine}/metrics.txt`, import.meta.url), 'utf8')
+  const meter = new LoadMeter(engine)
+  meter.read(text, 0)
+  expect(meter.read(text, 1000)).toMatchObject(Object.fromEntries(known.map((quantity) => [quantity, 0])))
+  const doubled = text.replace(/(?<=_(?:sum|count)\{.*\} )\S+/g, (value) => 2 * value)
+  expect(meter.read(doubled, 2000).inter_token_seconds > 0).toBe(engine === 'vllm')
+})
 
 test('takes the first name that is there, parses and has the right type', () => {
   const old = 'vllm:gpu_cache_usage_perc 0.25'
