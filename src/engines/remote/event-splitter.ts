@@ -11,19 +11,21 @@ export class EventSplitter {
 
   constructor(private readonly onData: (data: string) => void) {}
 
-  push(chunk: Buffer): void {
-    const end = chunk.lastIndexOf(NEWLINE) + 1
-    if (end > 0) {
-      const text = this.#unfinishedBytes === 0 ? chunk.toString('utf8', 0, end) : this.#takeWith(chunk.subarray(0, end))
+  push(bytes: Buffer, start = 0, limit = bytes.length): void {
+    let end = limit
+    while (end > start && bytes[end - 1] !== NEWLINE) end--
+    if (end > start) {
+      const text =
+        this.#unfinishedBytes === 0 ? bytes.toString('utf8', start, end) : this.#takeWith(bytes.subarray(start, end))
       for (let at = 0; at < text.length; ) {
         const lineEnd = text.indexOf('\n', at)
         if (lineEnd > at) this.#readLine(text.slice(at, lineEnd))
         at = lineEnd + 1
       }
     }
-    if (end === chunk.length) return
-    this.#unfinished.push(Buffer.from(chunk.subarray(end)))
-    this.#unfinishedBytes += chunk.length - end
+    if (end === limit) return
+    this.#unfinished.push(Buffer.from(bytes.subarray(end, limit)))
+    this.#unfinishedBytes += limit - end
     if (this.#unfinishedBytes > MOST_EVENT_BYTES) throw new Error(`an event has more than ${MOST_EVENT_BYTES} bytes`)
   }
 

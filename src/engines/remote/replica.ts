@@ -1,13 +1,10 @@
-import type { Socket } from 'node:net'
-import { buildConnector, type Dispatcher, Pool } from 'undici'
+import { Pool } from 'undici'
 import type { Ask, ReplicaModel } from './protocol.js'
+import { CONNECT_MS, type Connection, type Exchange, KEEP_ALIVE_MS, StreamPool } from './stream-pool.js'
 import { UpstreamError } from './upstream-error.js'
 
-const CONNECT_MS = 5000
 const ASK_MS = 10_000
 const MOST_ANSWER_BYTES = 32 * 2 ** 20
-/** Under the five seconds after which vLLM, SGLang and llama.cpp close an idle connection. */
-const KEEP_ALIVE_MS = 4000
 
 class Timeout extends Error {}
 
@@ -19,11 +16,9 @@ export class Replica {
   model: ReplicaModel | undefined
   /** Those in flight. */
   readonly calls = new Set<{ fail(error: unknown): void }>()
-  readonly #callPool: Pool
+  readonly #callPool: StreamPool
   /** Checks and scrapes have their own, so that their answers are not taken for output. */
   readonly #askPool: Pool
-  readonly #sockets = new Set<Socket>()
-  #bytesOfClosedSockets = 0
   readonly #prefix: string
   readonly #headers: Record<string, string>
 
@@ -40,34 +35,23 @@ export class Replica {
       ...(host && { host }),
       ...(apiKey && { authorization: `Bearer ${apiKey}` }),
     }
-    // A request may wait in an engine's queue for any time. Health checks find an engine that hangs.
     const timeouts = {
       headersTimeout: 0,
       bodyTimeout: 0,
       keepAliveTimeout: KEEP_ALIVE_MS,
       keepAliveMaxTimeout: KEEP_ALIVE_MS,
     }
-    const connect = buildConnector({ timeout: CONNECT_MS })
-    this.#askPool = new Pool(origin, { ...timeouts, connect, maxResponseSize: MOST_ANSWER_BYTES })
-    this.#callPool = new Pool(origin, {
-      ...timeouts,
-      connect: (options, done) =>
-        connect(options, (...result) => {
-          if (result[1]) this.#watch(result[1])
-          done(...result)
-        }),
-    })
+    this.#askPool = new Pool(origin, { ...timeouts, connectTimeout: CONNECT_MS, maxResponseSize: MOST_ANSWER_BYTES })
+    this.#callPool = new StreamPool(origin, this.#headers)
   }
 
-  /** All that calls have received. The sockets count it anyway, so it costs a token nothing. */
+  /** All that calls have received. */
   get receivedBytes(): number {
-    let bytes = this.#bytesOfClosedSockets
-    for (const socket of this.#sockets) bytes += socket.bytesRead
-    return bytes
+    return this.#callPool.receivedBytes
   }
 
-  post(path: string, body: string, handler: Dispatcher.DispatchHandler): void {
-    this.#callPool.dispatch({ method: 'POST', path: this.#prefix + path, headers: this.#headers, body }, handler)
+  post(path: string, body: string, exchange: Exchange): Connection {
+    return this.#callPool.post(this.#prefix + path, body, exchange)
   }
 
   async text(path: string, body?: object, timeoutMs = ASK_MS): Promise<string> {
@@ -95,15 +79,7 @@ export class Replica {
   readonly ask: Ask = async (path, body) => JSON.parse(await this.text(path, body))
 
   close(): void {
-    void this.#callPool.destroy()
+    this.#callPool.close()
     void this.#askPool.destroy()
-  }
-
-  #watch(socket: Socket): void {
-    this.#sockets.add(socket)
-    socket.once('close', () => {
-      this.#sockets.delete(socket)
-      this.#bytesOfClosedSockets += socket.bytesRead
-    })
   }
 }

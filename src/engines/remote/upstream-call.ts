@@ -1,14 +1,12 @@
-import type { Dispatcher } from 'undici'
 import { EventSplitter, MOST_EVENT_BYTES } from './event-splitter.js'
 import type { UpstreamRequest } from './protocol.js'
 import type { Replica } from './replica.js'
+import type { Connection, Exchange } from './stream-pool.js'
 import { UpstreamError } from './upstream-error.js'
 
-const ABANDONED = new Error('the request has ended')
-
 /** One request to one replica. */
-export class UpstreamCall implements Dispatcher.DispatchHandler {
-  #controller: Dispatcher.DispatchController | undefined
+export class UpstreamCall implements Exchange {
+  #connection: Connection | undefined
   #status = 0
   /** Undefined for a reply that is not a stream, which is gathered whole. */
   #events: EventSplitter | undefined
@@ -16,11 +14,11 @@ export class UpstreamCall implements Dispatcher.DispatchHandler {
   #bytes = 0
   #isOver = false
 
-  /** `onEnd` is called once, with the failure if there is one, unless the call is abandoned first. */
+  /** `afterEnd` is called once, with the failure if there is one, unless the call is abandoned first. */
   constructor(
     readonly replica: Replica,
     private readonly request: UpstreamRequest,
-    private readonly onEnd: (error?: unknown) => void,
+    private readonly afterEnd: (error?: unknown) => void,
   ) {}
 
   get hasReply(): boolean {
@@ -29,71 +27,65 @@ export class UpstreamCall implements Dispatcher.DispatchHandler {
 
   send(): void {
     const { replica, request } = this
+    this.#connection = replica.post(request.path, JSON.stringify(request.body), this)
     replica.calls.add(this)
-    replica.post(request.path, JSON.stringify(request.body), this)
   }
 
   pause(): void {
-    this.#controller?.pause()
+    this.#connection?.pause()
   }
 
   resume(): void {
-    this.#controller?.resume()
+    this.#connection?.resume()
   }
 
   /** Closes the connection, which is how every engine is told to stop. */
   abandon(): void {
-    if (this.#end()) this.#controller?.abort(ABANDONED)
+    this.#connection?.close()
+    this.#end()
   }
 
   fail(error: unknown): void {
     if (this.#isOver) return
     this.abandon()
-    this.onEnd(error)
+    this.afterEnd(error)
   }
 
-  onRequestStart(controller: Dispatcher.DispatchController): void {
-    this.#controller = controller
-    if (this.#isOver) controller.abort(ABANDONED)
-  }
-
-  onResponseStart(_: unknown, status: number, headers: Record<string, unknown>): void {
+  onHead(status: number, contentType: string): void {
     this.#status = status
-    const isStream = status === 200 && String(headers['content-type']).startsWith('text/event-stream')
+    const isStream = status === 200 && contentType.startsWith('text/event-stream')
     this.#events = isStream ? new EventSplitter(this.request.read) : undefined
   }
 
-  onResponseData(_: unknown, chunk: Buffer): void {
+  onBody(bytes: Buffer, start: number, end: number): void {
     if (this.#isOver) return
     try {
-      if (this.#events !== undefined) return this.#events.push(chunk)
-      this.#chunks.push(chunk)
-      this.#bytes += chunk.length
+      if (this.#events !== undefined) return this.#events.push(bytes, start, end)
+      this.#chunks.push(Buffer.from(bytes.subarray(start, end)))
+      this.#bytes += end - start
       if (this.#bytes > MOST_EVENT_BYTES) throw new Error(`its reply has more than ${MOST_EVENT_BYTES} bytes`)
     } catch (error) {
       this.fail(error)
     }
   }
 
-  onResponseEnd(): void {
+  onEnd(failure?: unknown): void {
     if (!this.#end()) return
+    if (failure !== undefined) return this.afterEnd(failure)
     try {
       const whole = Buffer.concat(this.#chunks).toString()
       if (this.#status !== 200) throw UpstreamError.ofText(whole, this.#status)
       if (this.#events === undefined) this.request.read(whole)
     } catch (error) {
-      return this.onEnd(error)
+      return this.afterEnd(error)
     }
-    this.onEnd()
-  }
-
-  onResponseError(_: unknown, error: Error): void {
-    if (this.#end()) this.onEnd(error)
+    this.afterEnd()
   }
 
   #end(): boolean {
     if (this.#isOver) return false
     this.#isOver = true
+    this.#connection = undefined
     this.replica.calls.delete(this)
     return true
   }

@@ -4,7 +4,7 @@ import { isJsonObject } from '../../core/json-file.js'
 const MOST_QUOTED = 2000
 /** No code says this in every engine. */
 const TOO_LONG = /context (length|size|window)|maximum model length|input length .* exceeds/i
-const CLOSED_CODES = new Set<unknown>(['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE'])
+const CLOSED_CODES = new Set<unknown>(['ECONNRESET', 'EPIPE'])
 
 /** An error that an engine gave, by a status or within a stream. */
 export class UpstreamError extends Error {

@@ -15,8 +15,7 @@ describe.skipIf(!model)('a remote engine', () => {
       expect(textOf(await server.events(COMPLETIONS, { ...ask, ...lane }))).toBe(textAfter(prompt, 40))
       expect((await server.ok(COMPLETIONS, { ...ask, ...lane })).choices[0].text).toBe(textAfter(prompt, 40))
     }
-    // Health checks draw on the same pool.
-    expect(replica.connections.size).toBeLessThanOrEqual(3)
+    expect(replica.connections.size).toBe(1)
     expect(replica.requests.map(({ headers }) => headers.authorization)).toEqual(Array(8).fill('Bearer k'))
     expect(replica.aborts).toBe(0)
 
