@@ -1,8 +1,8 @@
 // vLLM, over its OpenAI-style completions route, which has taken and given ids since 0.10.2.
 import { isJsonObject, type JsonObject } from '../../core/json-file.js'
-import type { Ask, LocalModel, Protocol, ReplicaModel } from './protocol.js'
+import type { Ask, LocalModel, Protocol } from './protocol.js'
 import { vllmReader } from './vllm-reader.js'
-import { planVllmCall } from './vllm-request.js'
+import { planVllmCall, type VllmModel } from './vllm-request.js'
 
 async function mismatchOf(ask: Ask, model: string, { sample }: LocalModel): Promise<string | undefined> {
   // A server may have no tokenizer, and a gateway may hide the route.
@@ -12,7 +12,13 @@ async function mismatchOf(ask: Ask, model: string, { sample }: LocalModel): Prom
   return theirs === ours ? undefined : `it reads ${JSON.stringify(sample.text)} as ${theirs}, and ours as ${ours}`
 }
 
-async function describe(ask: Ask, local: LocalModel): Promise<ReplicaModel> {
+async function takesSchemaText(ask: Ask): Promise<boolean> {
+  const reply = await ask('/version').catch(() => undefined)
+  const [major = 0, minor = 0] = isJsonObject(reply) ? String(reply.version).split('.').map(Number) : []
+  return major > 0 || minor >= 11
+}
+
+async function describe(ask: Ask, local: LocalModel): Promise<VllmModel> {
   const list = await ask('/v1/models')
   const cards: JsonObject[] = isJsonObject(list) && Array.isArray(list.data) ? list.data.filter(isJsonObject) : []
   if (cards.length === 0) throw new Error('its /v1/models lists no model')
@@ -24,10 +30,11 @@ async function describe(ask: Ask, local: LocalModel): Promise<ReplicaModel> {
   const length = card.max_model_len ?? cards.find(({ id }) => id === card.parent)?.max_model_len
   const name = String(card.id)
   const mismatch = await mismatchOf(ask, name, local)
-  return { name, maxModelLen: typeof length === 'number' ? length : undefined, mismatch }
+  const maxModelLen = typeof length === 'number' ? length : undefined
+  return { name, maxModelLen, mismatch, takesSchemaText: await takesSchemaText(ask) }
 }
 
-export const vllm: Protocol = {
+export const vllm: Protocol<VllmModel> = {
   lacks: ['grammarPreamble', 'grammarEndings'],
   healthPath: '/health',
   describe,

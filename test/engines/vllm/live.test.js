@@ -44,6 +44,13 @@ describe.skipIf(!url)('a real vLLM', () => {
     expect(theirs).toEqual(ours.map((logprob) => (logprob === null ? null : expect.closeTo(logprob, 2))))
   })
 
+  test("keeps a schema's long numbers", async () => {
+    const format = '{"type":"json_schema","json_schema":{"name":"n","schema":{"const":9007199254740993}}}'
+    const body = `{"messages":[{"role":"user","content":"A number?"}],"max_tokens":30,"response_format":${format}}`
+    const { choices } = await (await remote()).ok('/v1/chat/completions', body)
+    expect(choices[0].message.content).toBe('9007199254740993')
+  })
+
   test('shares its cache only within a salt', async () => {
     const salt = String(Date.now())
     const cached = async (cache_salt) =>

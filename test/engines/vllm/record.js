@@ -31,7 +31,6 @@ const ask = async (path, body) => {
   return replies[path]
 }
 const served = await vllm.describe(ask, { sample })
-await ask('/version')
 save('describe', { sample, replies })
 
 async function record(name, spec, model = served) {

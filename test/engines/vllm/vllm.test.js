@@ -145,9 +145,19 @@ describe('describe', () => {
     expect(await vllm.describe(ask, { sample })).toEqual({
       name: 'HuggingFaceTB/SmolLM2-135M-Instruct',
       maxModelLen: 512,
+      takesSchemaText: true,
     })
     expect((await vllm.describe(ask, { sample: { ...sample, ids: [1, 2] } })).mismatch).toMatch(/ours as 1 2$/)
   })
+
+  test.each([{ version: '0.10.2' }, { version: 'dev' }, undefined])(
+    'gives a schema the old way to %o',
+    async (reply) => {
+      const model = await vllm.describe(async (path) => (path === '/version' ? reply : replies[path]), { sample })
+      const { body } = vllm.request(specOf({ prompt: [1], grammar: { schema: '{"type":"null"}' } }), undefined, model)
+      expect(body.response_format.json_schema.schema).toEqual({ type: 'null' })
+    },
+  )
 
   test('does without /tokenize', async () => {
     const hiding = (path) => (path === '/tokenize' ? Promise.reject(new Error('404')) : ask(path))
@@ -157,7 +167,7 @@ describe('describe', () => {
   test('finds an adapter, and names the models when the one asked for is not served', async () => {
     const [base] = replies['/v1/models'].data
     const withAdapter = async () => ({ data: [base, { id: 'lora', parent: base.id, max_model_len: null }] })
-    expect(await vllm.describe(withAdapter, { sample, engineModel: 'lora' })).toEqual({
+    expect(await vllm.describe(withAdapter, { sample, engineModel: 'lora' })).toMatchObject({
       name: 'lora',
       maxModelLen: 512,
     })
