@@ -19,6 +19,7 @@ export function respondWithFault(exchange: Exchange, fault: Fault, headers?: Hea
     ...headers,
     ...(idHeader !== undefined && { [idHeader]: id }),
     ...(status === 503 && { 'retry-after': '1' }),
+    ...fault.headers,
   })
 }
 

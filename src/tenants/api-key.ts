@@ -1,0 +1,19 @@
+/** A key as the settings describe it, without its secret. An absent limit is no limit. */
+export interface ApiKey {
+  /** Unique. It owns the key's records, so it outlives a change of the secret. */
+  name: string
+  requestsPerMinute: number | undefined
+  tokensPerMinute: number | undefined
+  maxConcurrent: number | undefined
+  maxModels: number
+  /** May read `/status` and `/metrics`. */
+  admin: boolean
+}
+
+/** Who asks, as the router has found. On a server without keys, all share one key with the name '' and no limits. */
+export interface Identity {
+  /** As the settings have it now, which on a WebSocket may change between requests. */
+  readonly key: ApiKey
+  /** `X-Session-Id`, not yet checked. */
+  readonly sessionId: string | undefined
+}
