@@ -93,8 +93,7 @@ function engineUrlFault(input: unknown): string | undefined {
   if (!input.includes('://')) return `${shown} has no scheme. Put http:// before it`
   if (!/^(dns\+)?https?:\/\//i.test(input)) return `${shown} has another scheme`
   const url = input.replace(/^dns\+/i, '')
-  if (!URL.canParse(url)) return `${shown} has no valid host and port`
-  return /\/v1\/*$/.test(new URL(url).pathname) ? `${shown} ends in /v1. Leave that out` : undefined
+  return URL.canParse(url) ? undefined : `${shown} has no valid host and port`
 }
 
 export const engineUrl: Kind<string> = {
@@ -104,7 +103,7 @@ export const engineUrl: Kind<string> = {
   parse(input) {
     if (typeof input !== 'string' || engineUrlFault(input) !== undefined) return undefined
     const { origin, pathname } = new URL(input.replace(/^dns\+/i, ''))
-    return `${/^dns/i.test(input) ? 'dns+' : ''}${origin}${pathname.replace(/\/+$/, '')}`
+    return `${/^dns/i.test(input) ? 'dns+' : ''}${origin}${pathname.replace(/(\/v1)?\/*$/, '')}`
   },
 }
 

@@ -91,7 +91,6 @@ test.for([
   ['localhost:8001', /"localhost:8001" has no scheme/],
   ['grpc://a:1', /has another scheme/],
   ['http://a:99999', /no valid host and port/],
-  ['http://a:1/v1/', /ends in \/v1/],
   ['http://me:hunter2,hunter2@a', /holds credentials/],
   ['http://a?key=hunter2', /has a query/],
 ])('--engine-url %s is refused', ([url, message]) => {
@@ -101,6 +100,6 @@ test.for([
 })
 
 test('--engine-url has one spelling for each replica', () => {
-  const { engineUrl } = resolveSettings({ engine: 'vllm', engineUrl: 'HTTP://A:80/, dns+https://b:8/llm/' })
+  const { engineUrl } = resolveSettings({ engine: 'vllm', engineUrl: 'HTTP://A:80/v1/, dns+https://b:8/llm/' })
   expect(engineUrl).toEqual(['http://a', 'dns+https://b:8/llm'])
 })
