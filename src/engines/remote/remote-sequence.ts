@@ -8,7 +8,7 @@ import type { Fleet } from './fleet.js'
 import type { LocalModel, Protocol, UpstreamRequest, UpstreamSink } from './protocol.js'
 import type { Replica } from './replica.js'
 import { UpstreamCall } from './upstream-call.js'
-import { causeOf, isClosedConnection, UpstreamError } from './upstream-error.js'
+import { causeOf, UpstreamError } from './upstream-error.js'
 
 /** A sequence with this many tokens that the scheduler has not taken stops reading its connection. */
 const MOST_UNTAKEN = 256
@@ -46,7 +46,6 @@ export class RemoteSequence implements UpstreamSink {
   #followUp: ((rest: SequenceSpec) => UpstreamRequest) | undefined
   /** The output that the current call was given as part of its prompt. */
   #resumedAt = 0
-  #hasRedialed = false
 
   constructor(
     private readonly spec: SequenceSpec,
@@ -167,7 +166,7 @@ export class RemoteSequence implements UpstreamSink {
     }
   }
 
-  #afterCall({ replica, hasReply }: UpstreamCall, error: unknown): void {
+  #afterCall({ replica }: UpstreamCall, error: unknown): void {
     this.#call = undefined
     if (this.#isComplete || this.#finishReason !== undefined) {
       return this.#conclude(this.#finishReason === 'stop' ? End.stopId : End.length)
@@ -183,11 +182,6 @@ export class RemoteSequence implements UpstreamSink {
     }
     if (error instanceof UpstreamError && error.blamesRequest && this.#resumedAt === 0) {
       return this.#conclude(error.refusal)
-    }
-    // An engine may close an idle connection just as we use it, which says nothing of its health.
-    if (!hasReply && isClosedConnection(error) && !this.#hasRedialed) {
-      this.#hasRedialed = true
-      return this.#send(`The engine failed: ${causeOf(error)}`)
     }
     this.#failed.add(replica)
     this.relay.fleet.suspect(replica)

@@ -29,6 +29,8 @@ class ClosedError extends Error {
 
 /** Belongs to an exchange until that ends. */
 export class Connection {
+  /** Whether it has carried an earlier exchange. */
+  isReused = false
   readonly #socket: net.Socket
   #exchange: Exchange | undefined
   #parser: ResponseParser | undefined
@@ -101,6 +103,7 @@ export class Connection {
       this.#exchange = this.#parser = undefined
       this.#timer = setTimeout(() => this.close(), KEEP_ALIVE_MS)
       this.resume()
+      this.isReused = true
       this.pool.idle.push(this)
     } else this.close()
     exchange?.onEnd()

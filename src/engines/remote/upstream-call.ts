@@ -2,7 +2,7 @@ import { EventSplitter, MOST_EVENT_BYTES } from './event-splitter.js'
 import type { UpstreamRequest } from './protocol.js'
 import type { Replica } from './replica.js'
 import type { Connection, Exchange } from './stream-pool.js'
-import { UpstreamError } from './upstream-error.js'
+import { isClosedConnection, UpstreamError } from './upstream-error.js'
 
 /** One request to one replica. */
 export class UpstreamCall implements Exchange {
@@ -20,10 +20,6 @@ export class UpstreamCall implements Exchange {
     private readonly request: UpstreamRequest,
     private readonly afterEnd: (error?: unknown) => void,
   ) {}
-
-  get hasReply(): boolean {
-    return this.#status !== 0
-  }
 
   send(): void {
     const { replica, request } = this
@@ -70,6 +66,8 @@ export class UpstreamCall implements Exchange {
   }
 
   onEnd(failure?: unknown): void {
+    // An engine may close a kept connection just as we use it, and llama.cpp does after a stream. That is no failure.
+    if (this.#status === 0 && this.#connection?.isReused && isClosedConnection(failure)) return this.send()
     if (!this.#end()) return
     if (failure !== undefined) return this.afterEnd(failure)
     try {
