@@ -1,5 +1,7 @@
 /** The fixed bounds on one request. docs/limits.md states them; those that operators may change are settings. */
 export const LIMITS = {
+  /** The body of a route that the I/O thread answers itself. */
+  smallBodyBytes: 64 * 1024,
   jsonDepth: 128,
   /** Objects and arrays in a body. Each costs far more memory than its two bytes. */
   jsonContainers: 1_000_000,

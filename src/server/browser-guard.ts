@@ -6,7 +6,14 @@ import { show } from '../core/show.js'
 import type { Exchange, Headers } from '../transport/transport.js'
 import type { Settings } from './settings.js'
 
-const EXPOSED_HEADERS = 'request-id, retry-after, x-ignored-fields, x-request-id'
+const RATE_LIMIT_HEADERS = ['limit', 'remaining', 'reset'].flatMap((part) => [
+  `x-ratelimit-${part}-requests`,
+  `x-ratelimit-${part}-tokens`,
+])
+const EXPOSED_HEADERS = [
+  'request-id, retry-after, retry-after-ms, www-authenticate, x-ignored-fields, x-request-id, x-session-id, x-should-retry',
+  ...RATE_LIMIT_HEADERS,
+].join(', ')
 const PREFLIGHT_SECONDS = '600'
 
 const normalized = (entry: string): string => entry.toLowerCase().replace(/\/+$/, '')
@@ -68,7 +75,9 @@ export function preflightHeaders(exchange: Exchange, method: string): Headers {
   return {
     allow: method,
     'access-control-allow-methods': method,
-    'access-control-allow-headers': /^[\w\s,.-]+$/.test(asked) ? asked : 'authorization, content-type',
+    'access-control-allow-headers': /^[\w\s,.-]+$/.test(asked)
+      ? asked
+      : 'authorization, content-type, x-api-key, x-session-id',
     'access-control-allow-private-network': 'true',
     'access-control-max-age': PREFLIGHT_SECONDS,
   }

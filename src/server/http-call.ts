@@ -5,7 +5,7 @@ import { LiveRequest, type ReplySink } from '../pipeline/live-request.js'
 import type { Pipeline } from '../pipeline/pipeline.js'
 import type { Exchange, ExchangeListener, Headers } from '../transport/transport.js'
 import { bodyTooLarge, type CallContext } from './calls.js'
-import { JSON_HEADERS, respondWithFault } from './responses.js'
+import { JSON_HEADERS, listInHeader, respondWithFault } from './responses.js'
 import { COMMENT, dialectOfPath, type RouteDialect } from './route-dialect.js'
 import type { Swept } from './sweeper.js'
 import { Upload } from './upload.js'
@@ -22,10 +22,6 @@ const HEAD_WAIT_MS = 1000
 const KEEP_ALIVE_MS = 10_000
 /** The most that the transport is given at once, which keeps its own buffer small and a slow reader's progress seen. */
 const PIECE_BYTES = 64 * 1024
-
-/** Field names are the client's text, and a header takes only some ASCII. */
-const listInHeader = (names: string[]): string =>
-  names.map((name) => encodeURIComponent(name.toWellFormed()).slice(0, 64)).join(', ')
 
 /** One HTTP request on its way through the pipeline: reads its body, and paces its reply to the socket. */
 export class HttpCall implements ReplySink, ExchangeListener, Swept {

@@ -20,12 +20,19 @@ const ERROR = {
   },
 }
 
-function operationOf({ method, path, summary, takes }: RouteEntry): JsonObject {
-  const schema = takes && REQUEST_SCHEMAS[takes]
+const SECURITY_SCHEMES = {
+  bearer: { type: 'http', scheme: 'bearer', description: 'An API key. A server without keys asks for none.' },
+  apiKey: { type: 'apiKey', in: 'header', name: 'x-api-key', description: "The same, as Anthropic's SDKs send it." },
+}
+
+function operationOf({ method, path, summary, takes, schema: own, access }: RouteEntry): JsonObject {
+  const schema = takes ? REQUEST_SCHEMAS[takes] : own
   const events = schema && 'stream' in schema.fields.entries && { 'text/event-stream': { schema: TEXT } }
   return {
     operationId: `${method.toLowerCase()}${path.replace(/\W+/g, '_').replace(/_$/, '')}`,
     summary,
+    description: access === 'admin' ? 'Needs an admin key, once the server has keys.' : undefined,
+    security: access === 'public' ? [] : undefined,
     parameters: path.includes('{id}') ? [{ name: 'id', in: 'path', required: true, schema: TEXT }] : undefined,
     requestBody: schema && { required: true, content: json(jsonSchemaOf(schema)) },
     responses: {
@@ -44,6 +51,7 @@ export function openApiDocument(routes: readonly RouteEntry[]): JsonObject {
     openapi: '3.1.0',
     info: { title: name, version, description },
     paths,
-    components: { schemas: { Error: ERROR } },
+    security: Object.keys(SECURITY_SCHEMES).map((scheme) => ({ [scheme]: [] })),
+    components: { schemas: { Error: ERROR }, securitySchemes: SECURITY_SCHEMES },
   }
 }

@@ -5,6 +5,10 @@ import { dialectOfPath } from './route-dialect.js'
 
 export const JSON_HEADERS: Headers = { 'content-type': 'application/json' }
 
+/** Field names are the client's text, and a header takes only some ASCII. */
+export const listInHeader = (names: string[]): string =>
+  names.map((name) => encodeURIComponent(name.toWellFormed()).slice(0, 64)).join(', ')
+
 export function respondWithJson(exchange: Exchange, status: number, body: object, headers?: Headers): void {
   exchange.respond(status, { ...JSON_HEADERS, ...headers }, JSON.stringify(body))
 }

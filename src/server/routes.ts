@@ -1,7 +1,12 @@
+import type * as v from 'valibot'
 import type { Fault } from '../core/errors.js'
 import { show } from '../core/show.js'
+import type { RequestSchema } from '../dialects/request-schema.js'
 import { type ModelHandle, type Route, unknownModel } from '../ingress/job.js'
+import type { Identity } from '../tenants/api-key.js'
+import type { Keyring } from '../tenants/keyring.js'
 import type { Exchange } from '../transport/transport.js'
+import { authenticate, Login, STRANGER } from './authenticate.js'
 import { type BrowserGuard, preflightHeaders } from './browser-guard.js'
 import { type CallContext, PIPELINE_PATHS } from './calls.js'
 import { HttpCall } from './http-call.js'
@@ -16,6 +21,7 @@ import { ResponsesConnection } from './websocket/responses-connection.js'
 /** What the routes see of the server. */
 export interface ServerState extends CallContext {
   readonly guard: BrowserGuard
+  readonly keyring: Keyring
   readonly webSockets: Connections
   /** Undefined while the model loads. */
   readonly loaded: LoadedModel | undefined
@@ -25,12 +31,19 @@ export interface ServerState extends CallContext {
 }
 
 /** `id` is what the path holds in the place of `{id}`. */
-type Handle = (exchange: Exchange, state: ServerState, id: string) => void
+export type Handle = (exchange: Exchange, state: ServerState, id: string, identity: Identity) => void
+
+/** Who may use a route, once the server has keys. */
+export type Access = 'public' | 'key' | 'admin'
 
 export interface RouteEntry extends Addressed {
   summary: string
   /** The kind of its body. */
   takes?: Route
+  /** Of a body that does not enter the pipeline. */
+  schema?: RequestSchema<v.ObjectEntries>
+  /** `key` when absent. */
+  access?: Access
   handle: Handle
 }
 
@@ -39,9 +52,11 @@ export const LOADING: Fault = { code: 'not_ready', message: 'The model is still 
 const startedAt = Math.floor(Date.now() / 1000)
 
 const whenLoaded =
-  (handle: (exchange: Exchange, loaded: LoadedModel, state: ServerState, id: string) => void): Handle =>
-  (exchange, state, id) =>
-    state.loaded ? handle(exchange, state.loaded, state, id) : respondWithFault(exchange, LOADING)
+  (
+    handle: (exchange: Exchange, loaded: LoadedModel, state: ServerState, id: string, identity: Identity) => void,
+  ): Handle =>
+  (exchange, state, id, identity) =>
+    state.loaded ? handle(exchange, state.loaded, state, id, identity) : respondWithFault(exchange, LOADING)
 
 const describeModel = ({ name, maxModelLen }: ModelHandle): object => ({
   id: name,
@@ -77,9 +92,15 @@ const getOpenApi: Handle = (exchange) => {
   respondLater(exchange, openApi)
 }
 
-const get = (path: string, summary: string, handle: Handle): RouteEntry => ({ method: 'GET', path, summary, handle })
+const get = (path: string, summary: string, handle: Handle, access: Access = 'key'): RouteEntry => ({
+  method: 'GET',
+  path,
+  summary,
+  access,
+  handle,
+})
 
-const ROUTES: RouteEntry[] = [
+export const ROUTES: RouteEntry[] = [
   ...PIPELINE_PATHS.map(
     (entry): RouteEntry => ({
       method: 'POST',
@@ -92,27 +113,54 @@ const ROUTES: RouteEntry[] = [
   ...STORED_RESPONSE_ROUTES,
   get('/v1/responses', "Upgrades to OpenAI's WebSocket mode.", upgradeTo(ResponsesConnection)),
   get('/ws', 'Upgrades to a WebSocket that carries many requests.', upgradeTo(MultiplexedConnection)),
-  get('/health', 'Succeeds while the server is ready for work.', health),
-  get('/live', 'Succeeds while the process is alive.', (exchange) => respondWithJson(exchange, 200, { status: 'ok' })),
-  get('/status', 'Tells what runs, and how busy it is.', (exchange, state) =>
-    respondWithJson(exchange, 200, state.status()),
+  get('/health', 'Succeeds while the server is ready for work.', health, 'public'),
+  get(
+    '/live',
+    'Succeeds while the process is alive.',
+    (exchange) => respondWithJson(exchange, 200, { status: 'ok' }),
+    'public',
+  ),
+  get(
+    '/status',
+    'Tells what runs, and how busy it is.',
+    (exchange, state) => respondWithJson(exchange, 200, state.status()),
+    'admin',
   ),
   get('/openapi.json', 'Gives this document.', getOpenApi),
 ]
 const router = new Router(ROUTES)
+
+const ADMIN_ONLY: Fault = { code: 'admin_only', message: 'This route needs a key with admin: true, or an --api-key' }
+const ALL_METHODS = 'GET, POST, DELETE'
 
 export function route(exchange: Exchange, state: ServerState): void {
   const refusal = state.guard.screen(exchange)
   if (refusal !== undefined) return respondWithFault(exchange, refusal)
   const { method, path } = exchange
   const found = router.find(path)
-  if (found === undefined) {
+  const entry = found?.entries.find((each) => each.method === (method === 'HEAD' ? 'GET' : method))
+  if (entry?.access === 'public') return entry.handle(exchange, state, found!.id, STRANGER)
+
+  const login = authenticate(exchange, state.keyring)
+  if (!(login instanceof Login)) {
+    // A preflight never has a key. Every path gives it the same answer, which so tells nothing.
+    if (method === 'OPTIONS') return exchange.respond(204, preflightHeaders(exchange, ALL_METHODS), '')
+    if (path !== '/') return respondWithFault(exchange, login)
+  } else if (entry !== undefined) {
+    if (entry.access === 'admin' && !login.key.admin) return respondWithFault(exchange, ADMIN_ONLY)
+    return entry.handle(exchange, state, found!.id, login)
+  }
+  answerUnrouted(exchange, found?.entries)
+}
+
+/** `entries` are those of the path, none of which has the request's method. */
+function answerUnrouted(exchange: Exchange, entries: RouteEntry[] | undefined): void {
+  const { method, path } = exchange
+  if (entries === undefined) {
     const hint = router.find(`/v1${path}`) ? `. The base URL needs /v1, as in /v1${path}` : ''
     return respondWithFault(exchange, { code: 'route_not_found', message: `There is no route ${show(path)}${hint}` })
   }
-  const entry = found.entries.find((each) => each.method === (method === 'HEAD' ? 'GET' : method))
-  if (entry !== undefined) return entry.handle(exchange, state, found.id)
-  const allowed = found.entries.map((each) => each.method).join(', ')
+  const allowed = entries.map((each) => each.method).join(', ')
   if (method === 'OPTIONS') return exchange.respond(204, preflightHeaders(exchange, allowed), '')
   const message = `${show(path)} takes ${allowed}, not ${show(method)}`
   respondWithFault(exchange, { code: 'method_not_allowed', message }, { allow: allowed })

@@ -5,6 +5,7 @@ import { faultOf } from '../core/errors.js'
 import { outageOf } from '../core/fleet-status.js'
 import { flagOf } from '../core/settings-table.js'
 import { ShutdownSignal } from '../core/shutdown-signal.js'
+import { Keyring } from '../tenants/keyring.js'
 import { MemoryResponseStore } from '../tenants/memory-response-store.js'
 import { Responses } from '../tenants/responses.js'
 import { listen, resolveHost } from '../transport/listen.js'
@@ -53,6 +54,7 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
   const shutdown = new ShutdownSignal()
   const { host, port } = settings
   const address = await resolveHost(host, port)
+  const keyring = new Keyring([], settings.maxModelsPerKey)
   const webSockets = new Connections(settings.maxWebsockets)
   const storeBounds = { maxBytes: settings.responseStoreBytes, maxAgeMs: settings.responseTtl * 1000 }
   const responseStore = new MemoryResponseStore(storeBounds)
@@ -62,6 +64,7 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
     settings,
     sweeper: new Sweeper(),
     guard: new BrowserGuard(settings, address),
+    keyring,
     webSockets,
     responses,
     get loaded() {

@@ -183,6 +183,11 @@ export const SERVE_SETTINGS = {
     default: 25,
     help: 'How long live requests have to finish at shutdown.',
   },
+  maxModelsPerKey: {
+    kind: integer(0, MIB),
+    default: 30,
+    help: 'Models that a key may have registered at once, unless it has a max_models of its own.',
+  },
   allowedOrigins: {
     kind: listOf(name('origin')),
     help: 'Web pages that may call the server, such as https://app.example.com, or * for all.',

@@ -1,5 +1,5 @@
 import { TokenductError } from '../core/errors.js'
-import { type Responses, SOLE_OWNER } from '../tenants/responses.js'
+import type { Responses } from '../tenants/responses.js'
 import { pageOfInputItems } from './input-items.js'
 import { respondLater } from './responses.js'
 import type { Method } from './router.js'
@@ -11,8 +11,8 @@ const entry = (method: Method, tail: string, summary: string, answer: Answer): R
   method,
   path: `/v1/responses/{id}${tail}`,
   summary,
-  handle: (exchange, { responses }, id) =>
-    respondLater(exchange, answer(responses, SOLE_OWNER, id, new URLSearchParams(exchange.query()))),
+  handle: (exchange, { responses }, id, { key }) =>
+    respondLater(exchange, answer(responses, key.name, id, new URLSearchParams(exchange.query()))),
 })
 
 function refuseResuming(query: URLSearchParams): void {
