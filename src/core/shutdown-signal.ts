@@ -6,6 +6,7 @@ export type ShutdownState = (typeof STATES)[number]
 /** One word of shared memory that every pool holds, so that no stage waits for another to hang up. */
 export class ShutdownSignal {
   readonly #sleepers: Doorbell[] = []
+  readonly #branches = new Set<ShutdownSignal>()
 
   constructor(readonly memory: Int32Array = sharedWords(1)) {}
 
@@ -22,11 +23,23 @@ export class ShutdownSignal {
     this.#sleepers.push(bell)
   }
 
+  /** A signal that follows this one, and can also be advanced alone. */
+  branch(): ShutdownSignal {
+    const branch = new ShutdownSignal()
+    for (const other of this.#branches) if (other.stopping) this.#branches.delete(other)
+    this.#branches.add(branch)
+    branch.advanceTo(this.state)
+    return branch
+  }
+
   /** The state never goes back. */
   advanceTo(state: ShutdownState): void {
     Atomics.store(this.memory, 0, Math.max(Atomics.load(this.memory, 0), STATES.indexOf(state)))
     Atomics.notify(this.memory, 0)
     for (const bell of this.#sleepers) bell.ring()
+    for (const branch of this.#branches) branch.advanceTo(state)
+    // A bell keeps its whole ring's memory, and nothing sleeps after this.
+    if (this.stopping) this.#sleepers.length = 0
   }
 
   /** For a thread that runs an event loop. The wait does not keep that loop alive. */

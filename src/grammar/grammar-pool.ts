@@ -1,6 +1,6 @@
 import type { Doorbell } from '../core/doorbell.js'
 import type { Fault } from '../core/errors.js'
-import type { Codec } from '../tokenizer/codec.js'
+import type { CodecTables } from '../tokenizer/codec.js'
 import { type GrammarUser, GrammarWorker, unenforceable } from './grammar-worker.js'
 import { controlIdsOf } from './vocabulary.js'
 
@@ -12,7 +12,7 @@ export interface Grammars {
 }
 
 export interface GrammarPoolOptions {
-  codec: Codec
+  codec: CodecTables
   schedulerBell: Doorbell
   compileDeadlineMs?: number
 }

@@ -5,7 +5,7 @@ import { TokenductError } from '../core/errors.js'
 import { FrameRing } from '../core/frame-ring.js'
 import { pack } from '../core/mailbox.js'
 import type { SchedulerMessage, SchedulerReport, ShardMessage, ShardReport, StageNews } from '../core/messages.js'
-import { RequestBoard } from '../core/request-board.js'
+import type { RequestBoard } from '../core/request-board.js'
 import type { ShutdownSignal } from '../core/shutdown-signal.js'
 import type { ShardSetup } from '../egress/shard-thread.js'
 import type { EngineSpec } from '../engines/create-engine.js'
@@ -15,21 +15,21 @@ import type { ModelFiles } from '../hub/model-files.js'
 import { IngressPool } from '../ingress/ingress-pool.js'
 import type { JobQueue } from '../ingress/job-queue.js'
 import type { SchedulerSetup } from '../scheduler/scheduler-thread.js'
-import type { Codec } from '../tokenizer/codec.js'
+import type { CodecTables } from '../tokenizer/codec.js'
 import { StageThread } from './stage-thread.js'
 import type { Stages } from './stages.js'
 
 export interface ThreadsOptions {
   files: ModelFiles
-  /** Its tables live as long as this does. */
-  codec: Codec
+  /** It must stay loaded for as long as threads may be replaced. */
+  codec: CodecTables
+  board: RequestBoard
   engine: EngineSpec
   shutdown: ShutdownSignal
   chatTemplate: string | undefined
   trustMessageControlTokens: boolean
   maxNumSeqs: number | undefined
   queueTimeout: number
-  maxRequests: number
   tokenizerWorkers: number
   detokenizerShards: number
 }
@@ -85,7 +85,7 @@ export class StageThreads implements Stages {
       maxNumSeqs,
     } = options
     const { onDeath, onLost } = events
-    this.board = RequestBoard.withSlots(options.maxRequests)
+    this.board = options.board
     const board = this.board.memory
     const schedulerBell = new Doorbell()
     const rings = Array.from({ length: options.detokenizerShards }, () => FrameRing.create(schedulerBell))

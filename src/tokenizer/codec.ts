@@ -54,3 +54,6 @@ export interface Codec {
   /** Valid while this codec is reachable. */
   share(): SharedCodec
 }
+
+/** What a thread needs of a codec to hand it to others. The codec itself may live elsewhere. */
+export type CodecTables = Pick<Codec, 'addedTokens' | 'tokenTable' | 'share'>
