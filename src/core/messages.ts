@@ -15,6 +15,8 @@ export interface Submission {
   type: 'submit'
   key: RequestKey
   seat: Seat
+  /** Whose share of the queue it takes. */
+  tenant: string
   cacheSalt: string
   /** With `promptLogprobs`, the ids from `scoreFrom` on are scored. It is at least 1, and may be the length. */
   prompts: { ids: Uint32Array; maxTokens: number; scoreFrom: number }[]

@@ -2,6 +2,14 @@ import type { ErrorCode } from './errors.js'
 import type { Outcome } from './lifecycle.js'
 import type { RequestKey } from './request-key.js'
 
+/** What a valid request will take. */
+export interface TokenCost {
+  prompt: number
+  /** Over all its choices: the least that it has asked to be made, and the most that can be. */
+  leastOutput: number
+  mostOutput: number
+}
+
 export interface TokenCounts {
   prompt: number
   /** Those of the prompt tokens that came from the prefix cache. */

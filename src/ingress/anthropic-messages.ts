@@ -125,7 +125,10 @@ export function planMessages(fields: MessagesFields, { body, encoders, model, ig
   return generation
 }
 
-export function countTokens(fields: PromptFields, { body, encoders, ignore }: Context): { answer: object } {
+export function countTokens(
+  fields: PromptFields,
+  { body, encoders, ignore }: Context,
+): { answer: { input_tokens: number } } {
   const ids = encodeChat(readPrompt(fields, exactOnce(body), ignore), encoders, ANY_LENGTH, ignore)
   return { answer: { input_tokens: ids.length } }
 }

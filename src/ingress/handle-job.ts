@@ -1,6 +1,8 @@
 import type * as v from 'valibot'
 import { faultOf, invalidRequest } from '../core/errors.js'
 import { pack } from '../core/mailbox.js'
+import type { Submission } from '../core/messages.js'
+import type { TokenCost } from '../core/request-summary.js'
 import { countTokensRequest, messagesRequest } from '../dialects/anthropic/requests.js'
 import { isSinglePrompt, type Prompt } from '../dialects/openai/fields.js'
 import {
@@ -18,7 +20,7 @@ import type { Ignore } from './chat-request.js'
 import { readConversation } from './conversation.js'
 import type { Encoders } from './encoders.js'
 import type { Generation } from './generation.js'
-import { type IngressJob, type IngressResult, type ModelHandle, type Route, unknownModel } from './job.js'
+import type { IngressJob, IngressResult, ModelHandle, Route } from './job.js'
 import { readOpenAiChat, reasoningOf } from './openai-chat.js'
 import { type Body, parseBody } from './parse-body.js'
 import { encodeChat, planChat } from './plan-chat.js'
@@ -31,7 +33,7 @@ import { neededResponses } from './responses-stored.js'
 import { readScoring } from './scoring.js'
 import { readChatTools } from './tools.js'
 
-type Outcome = Generation | { answer: object } | { needs: string[] }
+type Outcome = Generation | { answer: object; tokens: number } | { needs: string[] }
 type Handler = (job: IngressJob, encoders: Encoders) => IngressResult
 
 interface Context {
@@ -48,6 +50,18 @@ const MOST_IGNORED_FIELDS = 32
 const BYTES_PER_CHOICE = 1024
 const BYTES_PER_LOGPROB = 100
 
+function costOf({ prompts, choicesPerPrompt }: Submission, minTokens: number): TokenCost {
+  const cost = { prompt: 0, leastOutput: 0, mostOutput: 0 }
+  for (const { ids, maxTokens } of prompts) {
+    cost.prompt += ids.length
+    cost.leastOutput += choicesPerPrompt * Math.min(minTokens, maxTokens)
+    cost.mostOutput += choicesPerPrompt * maxTokens
+  }
+  return cost
+}
+
+const counted = (answer: { input_tokens: number }): Outcome => ({ answer, tokens: answer.input_tokens })
+
 function route<Shape extends v.ObjectEntries>(
   schema: RequestSchema<Shape>,
   handle: (fields: FieldsOf<Shape>, context: Context) => Outcome,
@@ -56,8 +70,8 @@ function route<Shape extends v.ObjectEntries>(
     const body = parseBody(job.body, job.wire)
     const request = readRequest(schema, body.value)
     const { model } = body.value
-    if (typeof model === 'string' && model !== '' && model !== job.model.name) {
-      return { type: 'fault', fault: unknownModel(model, job.model) }
+    if (typeof model === 'string' && model !== '' && model !== job.model.name && !job.isModelChosen) {
+      return { type: 'needs-model', name: model, body: job.body }
     }
     const ignored = new Set(request.ignoredFields)
     const ignore: Ignore = (path) => void ignored.add(path)
@@ -69,6 +83,7 @@ function route<Shape extends v.ObjectEntries>(
         type: 'answer',
         head: { stream: false, ignoredFields },
         bytes: createWire(job.wire).done(outcome.answer),
+        cost: { prompt: outcome.tokens, leastOutput: 0, mostOutput: 0 },
       }
     }
     const [submission, reply, grammar] = planGeneration(outcome, job, encoders.codec)
@@ -87,7 +102,16 @@ function route<Shape extends v.ObjectEntries>(
       record?.background && !head.stream
         ? createWire(job.wire).done(JSON.parse(new TextDecoder().decode(record.initial)))
         : undefined
-    return { type: 'generate', head, ...packed, grammar, heldBytes, record, receipt }
+    return {
+      type: 'generate',
+      head,
+      ...packed,
+      grammar,
+      heldBytes,
+      cost: costOf(submission, reply.rules.minTokens),
+      record,
+      receipt,
+    }
   }
 }
 
@@ -107,7 +131,7 @@ function responsesRoute(handle: (fields: ResponsesFields, context: Context) => O
 
 const HANDLERS: Record<Route, Handler> = {
   responses: responsesRoute(planResponse),
-  responseTokens: responsesRoute((fields, context) => ({ answer: countInputTokens(fields, context) })),
+  responseTokens: responsesRoute((fields, context) => counted(countInputTokens(fields, context))),
 
   completions: route(completionsRequest, (fields, { encoders, model, body }) => {
     const { prompt, echo, logprobs } = fields
@@ -129,12 +153,13 @@ const HANDLERS: Record<Route, Handler> = {
   ),
 
   messages: route(messagesRequest, planMessages),
-  countTokens: route(countTokensRequest, countTokens),
+  countTokens: route(countTokensRequest, (fields, context) => counted(countTokens(fields, context).answer)),
 
   tokenize: route(tokenizeRequest, (fields, { encoders, model, body, ignore }) => {
     const { prompt, messages, add_special_tokens } = fields
     const answer = (tokens: unknown[], count: number | number[]): Outcome => ({
       answer: { tokens, count, max_model_len: model.maxModelLen },
+      tokens: typeof count === 'number' ? count : count.reduce((sum, each) => sum + each, 0),
     })
     if (prompt === undefined && messages !== undefined) {
       if (add_special_tokens) {
@@ -153,7 +178,7 @@ const HANDLERS: Record<Route, Handler> = {
 
   detokenize: route(detokenizeRequest, ({ tokens, skip_special_tokens }, { encoders: { codec } }) => {
     checkIds(tokens, codec.vocabSize, 'tokens')
-    return { answer: { prompt: codec.decode(tokens, skip_special_tokens) } }
+    return { answer: { prompt: codec.decode(tokens, skip_special_tokens) }, tokens: tokens.length }
   }),
 }
 

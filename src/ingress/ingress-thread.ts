@@ -32,8 +32,13 @@ parentPort?.postMessage('loaded')
 type Transferable = Parameters<typeof Piscina.move>[0]
 
 function runJob(job: IngressJob): IngressResult {
-  if (board.standingOf(job.seat) !== Standing.gone) return handleJob(job, encoders)
-  return { type: 'fault', fault: { code: 'cancelled', message: 'The request was cancelled' } }
+  if (board.standingOf(job.seat) === Standing.gone) {
+    return { type: 'fault', fault: { code: 'cancelled', message: 'The request was cancelled' } }
+  }
+  const startedAt = performance.now()
+  const result = handleJob(job, encoders)
+  result.workMs = performance.now() - startedAt
+  return result
 }
 
 export default function runJobs(jobs: IngressJob[]): unknown {

@@ -6,6 +6,7 @@ import type { ReplySpec, Submission, WireSpec } from '../core/messages.js'
 import type { ParserChoice, ReasoningField } from '../core/parsing-spec.js'
 import type { Seat } from '../core/request-board.js'
 import type { RequestKey } from '../core/request-key.js'
+import type { TokenCost } from '../core/request-summary.js'
 import { show } from '../core/show.js'
 import type { SamplingDefaults } from '../dialects/openai/requests.js'
 import type { Route } from '../dialects/requests.js'
@@ -62,6 +63,9 @@ export interface IngressJob {
   seat: Seat
   wire: WireSpec
   model: ModelHandle
+  /** The model is the answer to `needs-model`, whatever name the body gives it. */
+  isModelChosen?: boolean
+  tenant: string
   cacheSalt: string
   /** The answer to `needs-responses`: those that were found, and their ancestors. */
   stored?: StoredResponse[] | undefined
@@ -71,9 +75,11 @@ export interface IngressJob {
 export interface ReplyHead {
   stream: boolean
   ignoredFields: string[]
+  /** The permit's, which the I/O thread adds. */
+  headers?: Readonly<Record<string, string>>
 }
 
-export type IngressResult =
+type JobOutcome =
   | {
       type: 'generate'
       head: ReplyHead
@@ -81,10 +87,15 @@ export type IngressResult =
       reply: Packed<ReplySpec>
       grammar: GrammarOrder | undefined
       heldBytes: number
+      cost: TokenCost
       /** The client's whole reply, when it does not wait for the work. */
       receipt?: Uint8Array | undefined
       record?: ResponseRecord | undefined
     }
   | { type: 'needs-responses'; ids: string[]; body: Uint8Array }
-  | { type: 'answer'; head: ReplyHead; bytes: Uint8Array }
+  | { type: 'needs-model'; name: string; body: Uint8Array }
+  | { type: 'answer'; head: ReplyHead; bytes: Uint8Array; cost: TokenCost }
   | { type: 'fault'; fault: Fault }
+
+/** `workMs` is how long a worker had the job in hand. */
+export type IngressResult = JobOutcome & { workMs?: number }

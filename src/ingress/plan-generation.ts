@@ -57,6 +57,7 @@ export function planGeneration(
     type: 'submit',
     key,
     seat,
+    tenant: job.tenant,
     cacheSalt: cacheSaltOf(fields, job),
     prompts: prompts.map(({ ids, scoreFrom = 1 }, index) => ({ ids, maxTokens: lengths[index]!, scoreFrom })),
     choicesPerPrompt: fields.n,

@@ -149,7 +149,7 @@ export function planResponse(fields: ResponsesFields, context: Context): Generat
   }
 }
 
-export function countInputTokens(fields: ResponsesFields, context: Context): object {
+export function countInputTokens(fields: ResponsesFields, context: Context): { object: string; input_tokens: number } {
   const request = readChat(fields, resolveItems(fields, context.job.stored), context)
   const { length } = encodeChat(request, context.encoders, ANY_LENGTH, context.ignore)
   return { object: 'response.input_tokens', input_tokens: length }

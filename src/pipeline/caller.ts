@@ -1,6 +1,6 @@
 // All that the pipeline knows of keys, limits, sessions and registered models.
 import type { Fault } from '../core/errors.js'
-import type { RequestSummary } from '../core/request-summary.js'
+import type { RequestSummary, TokenCost } from '../core/request-summary.js'
 import type { ModelHandle } from '../ingress/job.js'
 import type { Recorder } from './recorder.js'
 import type { Stages } from './stages.js'
@@ -8,13 +8,7 @@ import type { Stages } from './stages.js'
 /** A step that needs no shared store answers at once, and costs the request no turn of the event loop. */
 export type Eventually<Value> = Value | Promise<Value>
 
-/** What a valid request will take. */
-export interface TokenCost {
-  prompt: number
-  /** Over all its choices: the least that it has asked to be made, and the most that can be. */
-  leastOutput: number
-  mostOutput: number
-}
+export type { TokenCost }
 
 /** One request's standing under its key's limits. No method rejects. */
 export interface Permit {

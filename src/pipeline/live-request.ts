@@ -1,74 +1,42 @@
-import { CANCELLED, type Fault, faultOf } from '../core/errors.js'
+import { CANCELLED, type Fault } from '../core/errors.js'
 import { Lifecycle, type Outcome } from '../core/lifecycle.js'
 import { pack } from '../core/mailbox.js'
 import type { MaskMemory } from '../core/mask-exchange.js'
-import type { ShardMessage, WireSpec } from '../core/messages.js'
+import type { ShardMessage } from '../core/messages.js'
 import { OutputStatus } from '../core/output-batch.js'
 import type { Seat } from '../core/request-board.js'
 import { type RequestKey, shardOf } from '../core/request-key.js'
-import type { GrammarUser } from '../grammar/grammar-worker.js'
-import type { IngressResult, ModelHandle, ReplyHead, ResponseRecord, Route, StoredResponse } from '../ingress/job.js'
-import type { QueuedJob } from '../ingress/job-queue.js'
-import type { Recorder } from './recorder.js'
+import type { RequestSummary } from '../core/request-summary.js'
+import type { ResponseRecord } from '../ingress/job.js'
+import { type Accepted, Preparation, type Prepared } from './preparation.js'
+import { Recording } from './recording.js'
+import type { ReplySink, RequestHome, RequestIntent } from './request-intent.js'
+import { RequestMeter } from './request-meter.js'
 import type { StageLink, Stages } from './stages.js'
 
-/**
- * Where a request's reply goes. Unless its client leaves first, it gets exactly one `end` or `fail`.
- * Bytes are a view of a whole batch, valid until the microtasks that the sink has queued have run.
- */
-export interface ReplySink {
-  /** The request is valid. Comes before any bytes. */
-  accept(head: ReplyHead): void
-  write(bytes: Uint8Array): void
-  end(bytes: Uint8Array): void
-  fail(fault: Fault): void
-}
-
-export interface RequestIntent {
-  route: Route
-  wire: WireSpec
-  /** What the client says that the body will take. Nothing is set aside for it, as saying so costs nothing. */
-  announcedBytes: number
-  sink: ReplySink
-  recorder?: Recorder
-}
-
-export interface RequestHome {
-  stages: Stages
-  model: ModelHandle
-  createRecorder(): Recorder
-  outage(): Fault | undefined
-  /** Changes what the request counts as holding, unless the server has no room for that. */
-  charge(from: number, to: number): Fault | undefined
-  /** Called once, when no stage and no connection holds anything of the request. */
-  release(request: LiveRequest): void
-  /** Called once for each request that ends in a fault. */
-  noteFault(request: LiveRequest, fault: Fault): void
-}
-
-type Accepted = Extract<IngressResult, { type: 'generate' | 'answer' }>
+export type { ReplySink, RequestIntent }
 
 const drop = (): void => undefined
 const NOBODY: ReplySink = { accept: drop, write: drop, end: drop, fail: drop }
 
 /** An admitted request, as the I/O thread follows it from its headers to its last byte. */
-export class LiveRequest {
+export class LiveRequest implements Prepared {
   readonly lifecycle = new Lifecycle()
-  readonly shard: StageLink<ShardMessage>
   /** Its share of the bytes in flight: its body, and later its prompts and choices. */
   heldBytes = 0
   readonly ticket: number
   /** The sink, while the request is streaming. With it, a token touches no other object of the request. */
   #stream: ReplySink | undefined
-  #job: QueuedJob | undefined
-  #grammarUser: GrammarUser | undefined
+  readonly meter: RequestMeter
+  readonly #preparation: Preparation
   /** Why the request was interrupted, while its shard sends the last of the text. */
   #interruption: Fault | undefined
   /** Nobody, once the client has gone or has all that it will get. */
   #sink: ReplySink
   /** From when its response is opened until that has been saved. */
-  #recorder: Recorder | undefined
-  #finalResponse: Uint8Array | undefined
+  #recording: Recording | undefined
+  #fault: Fault | undefined
+  #wasAccepted = false
   /** It runs to its end whether or not its client stays. */
   #isBackground = false
   #hasCredit = true
@@ -82,11 +50,21 @@ export class LiveRequest {
     readonly seat: Seat,
     private readonly intent: RequestIntent,
   ) {
-    const { board, shards } = home.stages
-    this.shard = shards[shardOf(key, shards.length)]!
     this.ticket = seat.ticket
     this.#sink = intent.sink
-    board.setCredit(seat, true)
+    this.meter = new RequestMeter(home.now)
+    this.#preparation = new Preparation(this, intent, home)
+    this.stages.board.setCredit(seat, true)
+  }
+
+  /** The served model's, until the request has leased another. */
+  get stages(): Stages {
+    return this.#preparation.lease.stages
+  }
+
+  get shard(): StageLink<ShardMessage> {
+    const { shards } = this.stages
+    return shards[shardOf(this.key, shards.length)]!
   }
 
   /** Whether the scheduler and a shard have it. */
@@ -94,16 +72,31 @@ export class LiveRequest {
     return this.lifecycle.phase === 'queued' || this.lifecycle.phase === 'streaming'
   }
 
+  /** Asks its permit. After a refusal the request is over, and its sink has heard nothing. */
+  enter(): Fault | undefined {
+    const refusal = this.#preparation.enter()
+    if (refusal === undefined) return undefined
+    this.#dismissClient()
+    this.fail(refusal)
+    this.close()
+    return refusal
+  }
+
   /** Counts the body that has come so far. False when there is no room for it, and the request has failed. */
   holdBody(bytes: number): boolean {
-    return !this.lifecycle.ended && this.#hold(bytes)
+    if (this.lifecycle.ended) return false
+    const refusal = this.home.admission.hold(this.intent.caller.tenant, this.heldBytes, bytes)
+    if (refusal === undefined) this.heldBytes = bytes
+    else this.fail(refusal)
+    return refusal === undefined
   }
 
   /** Takes the body, which must own its buffer. */
   submit(body: Uint8Array): void {
     if (!this.holdBody(body.length)) return
     this.lifecycle.moveTo('tokenizing')
-    this.#enqueue(body)
+    this.meter.uploaded()
+    this.#preparation.take(body)
   }
 
   /** How many more bytes the connection will hold for this request. Its sequences run only while there are some. */
@@ -111,8 +104,8 @@ export class LiveRequest {
     const hasCredit = bytes > 0 || this.#sink === NOBODY
     if (hasCredit === this.#hasCredit || !this.#onBoard) return
     this.#hasCredit = hasCredit
-    this.home.stages.board.setCredit(this.seat, hasCredit)
-    if (hasCredit) this.home.stages.scheduler.wake()
+    this.stages.board.setCredit(this.seat, hasCredit)
+    if (hasCredit) this.stages.scheduler.wake()
   }
 
   takeOutput(bytes: Uint8Array, status: OutputStatus): void {
@@ -127,9 +120,8 @@ export class LiveRequest {
     if (status === OutputStatus.interrupted) this.fail(this.#interruption!)
   }
 
-  /** The final Response, which comes just ahead of the reply's last bytes. */
   takeRecord(bytes: Uint8Array): void {
-    this.#finalResponse = bytes
+    if (this.#recording !== undefined) this.#recording.finalResponse = bytes
   }
 
   /** Fails the request after the text that has been generated so far. */
@@ -145,7 +137,7 @@ export class LiveRequest {
   fail(fault: Fault): void {
     if (this.lifecycle.ended) return
     this.#end('failed')
-    this.home.noteFault(this, fault)
+    this.#noteFault(fault)
     this.#afterSaving(fault, () => this.#sink.fail(fault))
   }
 
@@ -158,85 +150,78 @@ export class LiveRequest {
       this.#end('aborted')
       this.#afterSaving(CANCELLED, drop)
     }
-    this.#releaseIfDone()
+    this.releaseIfDone()
   }
 
-  #enqueue(body: Uint8Array, stored?: StoredResponse[]): void {
-    const { key, seat, home, intent } = this
-    const job = { route: intent.route, wire: intent.wire, body, key, seat, model: home.model, cacheSalt: '' }
-    this.#job = { job: stored === undefined ? job : { ...job, stored }, done: (result) => this.#afterIngress(result) }
-    home.stages.ingress.add(this.#job)
-  }
-
-  async #enqueueWithResponses(body: Uint8Array, ids: readonly string[]): Promise<void> {
-    const stored = await (this.intent.recorder ?? this.home.createRecorder()).recall(ids)
-    const bytes = stored.reduce((sum, { input, response }) => sum + input.length + response.length, body.length)
-    if (this.holdBody(bytes)) this.#enqueue(body, stored)
-  }
-
-  #afterIngress(result: IngressResult): void {
-    this.#job = undefined
-    if (this.lifecycle.ended) return this.#releaseIfDone()
-    if (result.type === 'fault') return this.fail(result.fault)
-    if (result.type === 'needs-responses') {
-      return void this.#enqueueWithResponses(result.body, result.ids).catch((error) => this.fail(faultOf(error)))
-    }
-    if (!this.#hold(result.type === 'answer' ? result.bytes.length : result.heldBytes)) return
-    if (result.type === 'answer' || result.grammar === undefined) return this.#begin(result)
-    // The reply has no head yet, so a grammar that does not compile is still an HTTP status.
-    this.#grammarUser = {
-      order: result.grammar,
-      onReady: (masks) => this.#begin(result, masks),
-      onFault: (fault) => this.interrupt(fault),
-    }
-    this.home.stages.grammars.claim(this.#grammarUser)
-  }
-
-  #begin(result: Accepted, masks?: MaskMemory): void {
-    if (this.lifecycle.ended) return
-    if (masks !== undefined && !this.#hold(this.heldBytes + masks.words.byteLength)) return
-    // Asked before the reply has a head, so that a stream gets a status too.
-    const outage = result.type === 'generate' ? this.home.outage() : undefined
-    if (outage !== undefined) return this.fail(outage)
-    const { head } = result
+  begin(result: Accepted, masks: MaskMemory | undefined): void {
     const record = result.type === 'generate' ? result.record : undefined
     if (record !== undefined && !this.#openRecord(record)) return
-    this.#sink.accept(head)
+    const { permit } = this.#preparation
+    if (permit !== undefined) result.head.headers = permit.headers
+    this.#sink.accept(result.head)
     // A sink may close its request from within any of its methods.
     if (this.lifecycle.ended) return
+    this.#wasAccepted = true
+    this.meter.tokens.prompt = result.cost.prompt
     if (result.type === 'answer') return this.#complete(result.bytes)
     this.lifecycle.moveTo('queued')
     // The shard needs no waking: it reads its mail before any frame, and this mail is there before the first.
     this.shard.post(result.reply)
-    const { scheduler } = this.home.stages
+    const { scheduler } = this.stages
     scheduler.post(result.submission, masks && { masks })
     scheduler.wake()
     this.#isBackground = record?.background ?? false
     if (result.receipt !== undefined) this.#dismissClient().end(result.receipt)
   }
 
+  releaseIfDone(): void {
+    if (this.#released || !this.#closed || !this.lifecycle.ended) return
+    if (this.#preparation.isAwaited || this.#recording !== undefined) return
+    this.#released = true
+    const { permit, lease } = this.#preparation
+    const { route, caller } = this.intent
+    const summary: RequestSummary = {
+      key: this.key,
+      route,
+      tenant: caller.tenant,
+      source: lease.source,
+      outcome: this.#fault === undefined ? (this.lifecycle.phase as Outcome) : 'failed',
+      fault: this.#fault?.code,
+      wasAccepted: this.#wasAccepted,
+      tokens: this.meter.tokens,
+      timings: this.meter.finish(),
+    }
+    this.home.admission.leave(caller.tenant, this.heldBytes)
+    permit?.settle(summary)
+    lease.release()
+    this.home.release(this.seat.slot, summary)
+  }
+
+  #noteFault(fault: Fault): void {
+    this.#fault ??= fault
+    this.home.noteFault(this.key, fault)
+  }
+
   #openRecord(record: ResponseRecord): boolean {
-    const recorder = this.intent.recorder ?? this.home.createRecorder()
+    const recorder = this.intent.caller.recorder()
     const refusal = recorder.open(record, (fault) => this.fail(fault))
-    if (refusal === undefined) this.#recorder = recorder
+    if (refusal === undefined) this.#recording = new Recording(recorder)
     else this.fail(refusal)
     return refusal === undefined
   }
 
   /** A client may ask for a response as soon as it has seen its end, so the end waits until the store has it. */
-  #afterSaving(outcome: Uint8Array | Fault, tellClient: () => void): void {
-    if (this.#recorder === undefined) return tellClient()
-    const onFailure = (error: unknown): void => {
-      this.home.noteFault(this, faultOf(error))
-      this.#sink.fail(faultOf(error))
-    }
-    void this.#recorder
-      .save(outcome)
-      .then(tellClient, onFailure)
-      .finally(() => {
-        this.#recorder = undefined
-        this.#releaseIfDone()
-      })
+  #afterSaving(fault: Fault | undefined, tellClient: () => void): void {
+    if (this.#recording === undefined) return tellClient()
+    this.#recording.save(fault, (failure) => {
+      if (failure === undefined) tellClient()
+      else {
+        this.#noteFault(failure)
+        this.#sink.fail(failure)
+      }
+      this.#recording = undefined
+      this.releaseIfDone()
+    })
   }
 
   /** Gives the sink, which hears no more from here. What goes on does so at the engine's pace. */
@@ -248,25 +233,11 @@ export class LiveRequest {
     return sink
   }
 
-  #releaseIfDone(): void {
-    if (this.#released || !this.#closed || this.#job !== undefined || this.#recorder !== undefined) return
-    this.#released = true
-    this.home.release(this)
-  }
-
-  #hold(bytes: number): boolean {
-    const refusal = this.home.charge(this.heldBytes, bytes)
-    if (refusal === undefined) this.heldBytes = bytes
-    else this.fail(refusal)
-    return refusal === undefined
-  }
-
   #complete(bytes: Uint8Array): void {
     this.#end('completed')
-    if (this.#recorder === undefined) return this.#sink.end(bytes)
+    if (this.#recording === undefined) return this.#sink.end(bytes)
     const owned = new Uint8Array(bytes)
-    // Without a final Response, it is one that nobody keeps.
-    this.#afterSaving(this.#finalResponse ?? CANCELLED, () => this.#sink.end(owned))
+    this.#afterSaving(undefined, () => this.#sink.end(owned))
   }
 
   #end(outcome: Outcome): void {
@@ -274,16 +245,15 @@ export class LiveRequest {
     this.#leaveBoard()
     this.#stream = undefined
     this.lifecycle.moveTo(outcome)
-    if (this.#grammarUser !== undefined) this.home.stages.grammars.release(this.#grammarUser)
-    if (this.#job !== undefined && this.home.stages.ingress.withdraw(this.#job)) this.#job = undefined
+    this.#preparation.stop()
   }
 
   #leaveBoard(): void {
     if (!this.#onBoard) return
     this.#onBoard = false
-    this.home.stages.board.remove(this.seat)
+    this.stages.board.remove(this.seat)
     // A sequence that is paused, or waits in the queue, gives the scheduler no other reason to look.
-    if (this.generating) this.home.stages.scheduler.wake()
+    if (this.generating) this.stages.scheduler.wake()
   }
 
   #tellShard(type: 'close' | 'interrupt'): void {

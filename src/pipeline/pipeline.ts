@@ -3,31 +3,30 @@ import { pack } from '../core/mailbox.js'
 import type { SchedulerReport, ShardReport } from '../core/messages.js'
 import { readBatch, type VisitOutput } from '../core/output-batch.js'
 import { createKeySource, type RequestKey } from '../core/request-key.js'
+import type { RequestSummary } from '../core/request-summary.js'
+import { sharedNow } from '../core/shared-clock.js'
 import type { ModelHandle } from '../ingress/job.js'
-import { LiveRequest, type RequestHome, type RequestIntent } from './live-request.js'
-import type { Recorder } from './recorder.js'
+import { Admission, type AdmissionLimits, backlogOf } from './admission.js'
+import { LiveRequest } from './live-request.js'
+import type { RequestHome, RequestIntent } from './request-intent.js'
 import type { Stages } from './stages.js'
 
-export interface PipelineOptions {
+export interface PipelineOptions extends AdmissionLimits {
+  /** The served model's. */
   stages: Stages
   model: ModelHandle
-  maxRequests: number
-  maxInflightBytes: number
   onFault(key: RequestKey, fault: Fault): void
-  /** For a request that turns out to need one, and whose intent has none. */
-  createRecorder(): Recorder
-  /** Why the engine can take no work just now, if it cannot. */
-  outage?: () => Fault | undefined
+  /** Called once for every request that took a place, after its permit is settled. */
+  onSummary?: (summary: RequestSummary) => void
+  /** Why the engine behind these stages can take no work just now, if it cannot. */
+  outage?: (stages: Stages) => Fault | undefined
+  now?: () => number
   nextKey?: () => RequestKey
 }
 
 const LAST_TICKET = 2 ** 30 - 1
-/** A request this small is bounded by the count alone, so that large ones cannot shut it out. */
-const SMALL_REQUEST_BYTES = 64 * 1024
-/** Mail that a stalled stage may leave unread, though its requests have gone, before no more are admitted. */
-const MOST_UNREAD_BYTES = 2 ** 28
 
-/** Admits requests, and routes the stages' reports to them. It has no threads, sockets or clock of its own. */
+/** Admits requests, and routes the stages' reports to them. It has no threads, sockets or timers of its own. */
 export class Pipeline {
   readonly model: ModelHandle
   readonly #home: RequestHome
@@ -36,20 +35,21 @@ export class Pipeline {
   readonly #freeSlots: number[] = []
   readonly #idleWaiters: (() => void)[] = []
   #ticket = 0
-  #heldBytes = 0
+  readonly #breakdowns = new WeakMap<Stages, Fault>()
   #refusal: Fault | undefined
 
   constructor(private readonly options: PipelineOptions) {
     this.model = options.model
     this.#nextKey = options.nextKey ?? createKeySource()
+    const { model, stages } = options
     this.#home = {
-      stages: options.stages,
-      model: options.model,
-      createRecorder: options.createRecorder,
-      outage: () => options.outage?.(),
-      charge: (from, to) => this.#charge(from, to),
-      release: (request) => this.#release(request),
-      noteFault: (request, fault) => options.onFault(request.key, fault),
+      served: { model, stages, source: model.name, release: () => undefined },
+      admission: new Admission(options),
+      now: options.now ?? sharedNow,
+      refusalOf: (leased) => this.#breakdowns.get(leased) ?? backlogOf(leased),
+      outageOf: (leased) => options.outage?.(leased),
+      release: (slot, summary) => this.#release(slot, summary),
+      noteFault: options.onFault,
     }
   }
 
@@ -58,7 +58,7 @@ export class Pipeline {
   }
 
   get heldBytes(): number {
-    return this.#heldBytes
+    return this.#home.admission.heldBytes
   }
 
   get requests(): LiveRequest[] {
@@ -67,13 +67,16 @@ export class Pipeline {
 
   /** Decides from the headers alone. An admitted request holds its place until its `close`. */
   admit(intent: RequestIntent): LiveRequest | Fault {
-    const refusal = this.#refusal ?? this.#lackOfPlace() ?? this.#lackOfRoom(0, intent.announcedBytes)
+    const refusal =
+      this.#refusal ??
+      backlogOf(this.options.stages) ??
+      this.#home.admission.enter(intent.caller.tenant, intent.announcedBytes)
     if (refusal !== undefined) return refusal
     this.#ticket = (this.#ticket % LAST_TICKET) + 1
     const seat = { slot: this.#freeSlots.pop() ?? this.#bySlot.length, ticket: this.#ticket }
     const request = new LiveRequest(this.#home, this.#nextKey(), seat, intent)
     this.#bySlot[seat.slot] = request
-    return request
+    return request.enter() ?? request
   }
 
   refuseNewWork(fault: Fault): void {
@@ -84,8 +87,7 @@ export class Pipeline {
     return new Promise((resolve) => (this.activeCount === 0 ? resolve() : this.#idleWaiters.push(resolve)))
   }
 
-  takeShardReport({ batches, endedChoices, records }: ShardReport): void {
-    const { scheduler } = this.options.stages
+  takeShardReport({ batches, endedChoices, records }: ShardReport, { scheduler }: Stages): void {
     for (const { key, choice } of endedChoices) scheduler.post(pack({ type: 'end-choice', key, choice }))
     if (endedChoices.length > 0) scheduler.wake()
     for (const { seat, bytes } of records) this.#find(seat.slot, seat.ticket)?.takeRecord(bytes)
@@ -97,44 +99,25 @@ export class Pipeline {
   }
 
   /** The scheduler's thread has died, and with it every sequence. The shards still have the text so far. */
-  loseScheduler(fault: Fault): void {
-    for (const request of this.requests) if (request.generating) request.interrupt(fault)
+  loseScheduler(fault: Fault, stages: Stages): void {
+    for (const request of this.#requestsOn(stages)) if (request.generating) request.interrupt(fault)
   }
 
-  loseShard(index: number, fault: Fault): void {
-    const shard = this.options.stages.shards[index]
-    for (const request of this.requests) if (request.generating && request.shard === shard) request.fail(fault)
+  loseShard(index: number, fault: Fault, stages: Stages): void {
+    const shard = stages.shards[index]
+    for (const request of this.#requestsOn(stages))
+      if (request.generating && request.shard === shard) request.fail(fault)
   }
 
   /** A thread could not be replaced, so a request that waited for it would wait for ever. */
-  breakDown(fault: Fault): void {
-    this.refuseNewWork(fault)
-    for (const request of this.requests) request.fail(fault)
+  breakDown(fault: Fault, stages: Stages): void {
+    this.#breakdowns.set(stages, fault)
+    if (stages === this.options.stages) this.refuseNewWork(fault)
+    for (const request of this.#requestsOn(stages)) request.fail(fault)
   }
 
-  #lackOfPlace(): Fault | undefined {
-    const { maxRequests, stages } = this.options
-    if (this.activeCount >= maxRequests) {
-      return { code: 'overloaded', message: `The server is at its limit of ${maxRequests} requests (--max-requests)` }
-    }
-    const unread = stages.shards.reduce((sum, shard) => sum + shard.unreadBytes, stages.scheduler.unreadBytes)
-    if (unread < MOST_UNREAD_BYTES) return undefined
-    return { code: 'overloaded', message: 'The engine has fallen too far behind to be given more requests' }
-  }
-
-  /** A request that is alone always has room, or it would be told to retry what could never work. */
-  #lackOfRoom(from: number, to: number): Fault | undefined {
-    const { maxInflightBytes } = this.options
-    const others = this.#heldBytes - from
-    if (to <= Math.max(from, SMALL_REQUEST_BYTES) || others === 0 || others + to <= maxInflightBytes) return undefined
-    const message = `The request needs ${to} bytes, and others hold ${others} of the ${maxInflightBytes} (--max-inflight-bytes)`
-    return { code: 'overloaded', message }
-  }
-
-  #charge(from: number, to: number): Fault | undefined {
-    const refusal = this.#lackOfRoom(from, to)
-    if (refusal === undefined) this.#heldBytes += to - from
-    return refusal
+  #requestsOn(stages: Stages): LiveRequest[] {
+    return this.requests.filter((request) => request.stages === stages)
   }
 
   readonly #deliver: VisitOutput = (slot, ticket, bytes, status) => this.#find(slot, ticket)?.takeOutput(bytes, status)
@@ -144,10 +127,10 @@ export class Pipeline {
     return request?.ticket === ticket ? request : undefined
   }
 
-  #release({ seat, heldBytes }: LiveRequest): void {
-    this.#heldBytes -= heldBytes
-    this.#bySlot[seat.slot] = undefined
-    this.#freeSlots.push(seat.slot)
+  #release(slot: number, summary: RequestSummary): void {
+    this.#bySlot[slot] = undefined
+    this.#freeSlots.push(slot)
+    this.options.onSummary?.(summary)
     if (this.activeCount === 0) for (const resolve of this.#idleWaiters.splice(0)) resolve()
   }
 }

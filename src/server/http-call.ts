@@ -7,6 +7,7 @@ import type { Exchange, ExchangeListener, Headers } from '../transport/transport
 import { bodyTooLarge, type CallContext } from './calls.js'
 import { JSON_HEADERS, listInHeader, respondWithFault } from './responses.js'
 import { COMMENT, dialectOfPath, type RouteDialect } from './route-dialect.js'
+import { soleCaller } from './sole-caller.js'
 import type { Swept } from './sweeper.js'
 import { Upload } from './upload.js'
 
@@ -54,7 +55,8 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
     const announced = Number(exchange.header('content-length') ?? 0)
     if (announced > maxBodyBytes) return respondWithFault(exchange, bodyTooLarge(`${announced}`, maxBodyBytes))
     const call = new HttpCall(exchange, context)
-    const request = pipeline.admit({ route, wire: HTTP_WIRE, announcedBytes: announced, sink: call })
+    const caller = soleCaller(context.responses, pipeline.model)
+    const request = pipeline.admit({ route, wire: HTTP_WIRE, announcedBytes: announced, sink: call, caller })
     if (!(request instanceof LiveRequest)) return respondWithFault(exchange, request)
     call.#request = request
     const id = clientLabelOf(exchange) ?? labelOf(request.key)
@@ -65,7 +67,8 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
     exchange.readBody((chunk, isLast) => call.#takeChunk(chunk, isLast))
   }
 
-  accept({ stream, ignoredFields }: ReplyHead): void {
+  accept({ stream, ignoredFields, headers }: ReplyHead): void {
+    if (headers !== undefined) Object.assign(this.#headers, headers)
     this.#stream = stream
     this.#progressed = true
     if (ignoredFields.length > 0) this.#headers['x-ignored-fields'] = listInHeader(ignoredFields)

@@ -7,7 +7,7 @@ import type { ShutdownSignal } from '../core/shutdown-signal.js'
 import type { EngineInfo } from '../engines/engine.js'
 import { Pipeline } from '../pipeline/pipeline.js'
 import type { StageThreads } from '../pipeline/stage-threads.js'
-import { type Responses, SOLE_OWNER } from '../tenants/responses.js'
+import type { Responses } from '../tenants/responses.js'
 import type { Codec } from '../tokenizer/codec.js'
 import { openTokenizerHere } from './open-tokenizer.js'
 import type { Settings } from './settings.js'
@@ -56,19 +56,18 @@ export async function loadModel(settings: Settings, context: LoadContext): Promi
     },
     onLost(error) {
       log.fatal({ err: error }, 'A thread could not be replaced')
-      pipeline?.breakDown(faultOf(error))
+      pipeline?.breakDown(faultOf(error), threads)
       context.onLost(error)
     },
   })
   const onFault = (key: RequestKey, { code, message }: Fault): void =>
     log[code === 'internal_error' ? 'error' : 'debug']({ request: labelOf(key), code }, '%s', message)
   const { maxRequests, maxInflightBytes } = settings
-  const createRecorder = () => context.responses.recorder(SOLE_OWNER)
   const outage = (): Fault | undefined => {
     const message = fleet && outageOf(fleet)
     return message === undefined ? undefined : { code: 'not_ready', message }
   }
-  pipeline = new Pipeline({ stages: threads, outage, model, maxRequests, maxInflightBytes, onFault, createRecorder })
+  pipeline = new Pipeline({ stages: threads, outage, model, maxRequests, maxInflightBytes, onFault })
   followFleet()
   return {
     pipeline,

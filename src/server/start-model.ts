@@ -77,7 +77,7 @@ export async function startModel(
     { ...settings, files, codec, board, engine: engineSpec, shutdown },
     {
       onSchedulerReport: (report) => pipeline()?.takeSchedulerReport(report),
-      onShardReport: (report) => pipeline()?.takeShardReport(report),
+      onShardReport: (report) => pipeline()?.takeShardReport(report, threads),
       onEngineNews(news) {
         if (news.type === 'log') return log[news.level]('%s', news.message)
         if (news.type === 'progress') return context.onProgress?.(news.progress)
@@ -85,8 +85,8 @@ export async function startModel(
       },
       onDeath(stage, error) {
         log.error({ err: error }, 'A thread died, and is being replaced')
-        if (stage === 'scheduler') pipeline()?.loseScheduler(faultOf(error))
-        else if (stage !== 'ingress') pipeline()?.loseShard(stage, faultOf(error))
+        if (stage === 'scheduler') pipeline()?.loseScheduler(faultOf(error), threads)
+        else if (stage !== 'ingress') pipeline()?.loseShard(stage, faultOf(error), threads)
       },
       onLost: (error) => context.onLost(error, threads),
     },

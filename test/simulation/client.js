@@ -33,7 +33,13 @@ export class SimulatedClient {
     const { route, body } = this.script
     // A chunked body has no length to announce.
     const announcedBytes = this.world.pick([body.length, 0])
-    const request = pipeline.admit({ route, wire: WIRE, announcedBytes, sink: this })
+    const request = pipeline.admit({
+      route,
+      wire: WIRE,
+      announcedBytes,
+      sink: this,
+      caller: { tenant: '', takesServedModel: true, permit() {} },
+    })
     if (request instanceof LiveRequest) this.request = request
     else this.#settle(`refused: ${request.code}`)
     return this.request !== undefined

@@ -47,7 +47,7 @@ export class SimulatedStages {
         return new Scheduler({ ...links, engine, board, rings, maxNumSeqs, queueTimeoutMs, now: () => world.now })
       },
       onReport: (report) => this.pipeline.takeSchedulerReport(report),
-      onDeath: () => this.pipeline.loseScheduler(deathOf('scheduler')),
+      onDeath: () => this.pipeline.loseScheduler(deathOf('scheduler'), this),
     })
     this.shards = this.rings.map((ring, index) => this.#createShard(ring, index))
     this.threads = [this.scheduler, ...this.shards]
@@ -61,11 +61,11 @@ export class SimulatedStages {
       onReport: (report) => {
         ring.markOutputTaken()
         this.world.preempt()
-        this.pipeline.takeShardReport(report)
+        this.pipeline.takeShardReport(report, this)
       },
       onDeath: () => {
         ring.markOutputTaken()
-        this.pipeline.loseShard(index, { ...deathOf('shard'), stage })
+        this.pipeline.loseShard(index, { ...deathOf('shard'), stage }, this)
       },
     })
     return stage

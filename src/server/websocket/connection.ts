@@ -3,6 +3,7 @@ import { LiveRequest, type RequestIntent } from '../../pipeline/live-request.js'
 import type { Pipeline } from '../../pipeline/pipeline.js'
 import type { WebSocketLink, WebSocketListener } from '../../transport/transport.js'
 import { bodyTooLarge, type CallContext } from '../calls.js'
+import { soleCaller } from '../sole-caller.js'
 import type { Swept } from '../sweeper.js'
 import { SendQueue } from './send-queue.js'
 
@@ -80,10 +81,13 @@ export abstract class Connection implements WebSocketListener, Swept {
   /** The connection has closed, and so have its requests. */
   protected abstract forget(): void
 
-  protected admit(intent: RequestIntent): LiveRequest | Fault {
+  protected admit(intent: Omit<RequestIntent, 'caller'>, socket?: string): LiveRequest | Fault {
     const { maxBodyBytes } = this.context.settings
     if (intent.announcedBytes > maxBodyBytes) return bodyTooLarge(`${intent.announcedBytes}`, maxBodyBytes)
-    const request = this.pipeline.admit(intent)
+    const request = this.pipeline.admit({
+      ...intent,
+      caller: soleCaller(this.context.responses, this.pipeline.model, socket),
+    })
     if (request instanceof LiveRequest) request.setCredit(this.#credit)
     return request
   }

@@ -4,7 +4,6 @@ import { LIMITS } from '../../core/limits.js'
 import { show } from '../../core/show.js'
 import { eventSocketWire } from '../../dialects/wire.js'
 import { LiveRequest, type ReplySink } from '../../pipeline/live-request.js'
-import { SOLE_OWNER } from '../../tenants/responses.js'
 import { Connection } from './connection.js'
 import { skimField } from './skim.js'
 
@@ -72,8 +71,7 @@ export class ResponsesConnection extends Connection {
         turn.request?.close()
       },
     }
-    const recorder = this.context.responses.recorder(SOLE_OWNER, this.#name)
-    const request = this.admit({ route: 'responses', wire: WIRE, announcedBytes: message.length, sink, recorder })
+    const request = this.admit({ route: 'responses', wire: WIRE, announcedBytes: message.length, sink }, this.#name)
     if (request instanceof LiveRequest) {
       turn.request = request
       if (request.holdBody(message.length)) turn.body = new Uint8Array(message)

@@ -1,0 +1,18 @@
+import { CANCELLED, type Fault, faultOf } from '../core/errors.js'
+import type { Recorder } from './recorder.js'
+
+/** A response that its recorder has opened. */
+export class Recording {
+  /** The final Response, which comes just ahead of the reply's last bytes. Without one, nobody keeps it. */
+  finalResponse: Uint8Array | undefined
+
+  constructor(private readonly recorder: Recorder) {}
+
+  /** Saves the fault, or else the final Response. `done` is given the store's own fault, if it had one. */
+  save(fault: Fault | undefined, done: (failure?: Fault) => void): void {
+    void this.recorder.save(fault ?? this.finalResponse ?? CANCELLED).then(
+      () => done(),
+      (error) => done(faultOf(error)),
+    )
+  }
+}

@@ -1,0 +1,45 @@
+// What a request has to do with its connection, and with the pipeline that admitted it.
+import type { Fault } from '../core/errors.js'
+import type { WireSpec } from '../core/messages.js'
+import type { RequestKey } from '../core/request-key.js'
+import type { RequestSummary } from '../core/request-summary.js'
+import type { ReplyHead, Route } from '../ingress/job.js'
+import type { Admission } from './admission.js'
+import type { Caller, ModelLease } from './caller.js'
+import type { Stages } from './stages.js'
+
+/**
+ * Where a request's reply goes. Unless its client leaves first, it gets exactly one `end` or `fail`.
+ * Bytes are a view of a whole batch, valid until the microtasks that the sink has queued have run.
+ */
+export interface ReplySink {
+  /** The request is valid. Comes before any bytes. */
+  accept(head: ReplyHead): void
+  write(bytes: Uint8Array): void
+  end(bytes: Uint8Array): void
+  fail(fault: Fault): void
+}
+
+export interface RequestIntent {
+  route: Route
+  wire: WireSpec
+  /** What the client says that the body will take. Nothing is set aside for it, as saying so costs nothing. */
+  announcedBytes: number
+  sink: ReplySink
+  caller: Caller
+}
+
+export interface RequestHome {
+  /** The served model, whose lease never runs out. */
+  served: ModelLease
+  admission: Admission
+  now(): number
+  /** Why these stages can take no job of any kind, if they cannot. */
+  refusalOf(stages: Stages): Fault | undefined
+  /** Why their engine can take no work just now, if it cannot. */
+  outageOf(stages: Stages): Fault | undefined
+  /** Called once, when no stage and no connection holds anything of the request. */
+  release(slot: number, summary: RequestSummary): void
+  /** Called once for each request that ends in a fault. */
+  noteFault(key: RequestKey, fault: Fault): void
+}
