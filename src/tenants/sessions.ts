@@ -1,0 +1,63 @@
+import { randomBytes } from 'node:crypto'
+import { TokenductError } from '../core/errors.js'
+import { type KeptRecord, Records, sessionNotFound } from './records.js'
+import type { State } from './state.js'
+import { SESSIONS } from './store/record-store.js'
+
+export interface SessionFields {
+  /** For requests that name none. */
+  model?: string | undefined
+  /** Sampling fields as the client spelled them, already checked. */
+  defaults?: Record<string, unknown> | undefined
+  metadata?: Record<string, unknown> | undefined
+}
+
+export type Session = KeptRecord<SessionFields>
+
+export const MAX_SESSION_BYTES = 64 * 1024
+
+export class Sessions {
+  readonly #records: Records<SessionFields>
+
+  constructor(
+    private readonly state: State,
+    private readonly settings: { sessionTimeout: number; maxSessionsPerKey: number },
+  ) {
+    const maxAgeMs = settings.sessionTimeout * 1000
+    this.#records = new Records(state, { name: SESSIONS, version: 1, maxAgeMs, maxValueBytes: MAX_SESSION_BYTES })
+  }
+
+  get size(): number {
+    return this.#records.size
+  }
+
+  async create(owner: string, value: SessionFields): Promise<Session> {
+    const limit = this.settings.maxSessionsPerKey
+    const session = await this.#records.add({ owner, id: `sess_${randomBytes(16).toString('hex')}`, value }, limit)
+    if (typeof session === 'object') return session
+    const message = `This key is at its limit of ${limit} sessions (--max-sessions-per-key). Delete one, or let one expire.`
+    throw new TokenductError('session_limit_reached', message)
+  }
+
+  /** Gives the session, and puts its end off. */
+  async use(owner: string, id: string): Promise<Session> {
+    const session = await this.#records.use(owner, id)
+    if (session === undefined) throw sessionNotFound(id)
+    return session
+  }
+
+  /** Is no use of it. */
+  async exists(owner: string, id: string): Promise<boolean> {
+    return (await this.#records.get(owner, id)) !== undefined
+  }
+
+  /** With all that was made under it. */
+  async delete(owner: string, id: string): Promise<void> {
+    if (!(await this.#records.delete(owner, id))) throw sessionNotFound(id)
+    await this.state.sweep()
+  }
+
+  onEnd(listener: () => Promise<void>): void {
+    this.#records.onRemoval(listener)
+  }
+}

@@ -1,0 +1,84 @@
+import {
+  type Address,
+  type Entry,
+  emptyTally,
+  type Kind,
+  type NewEntry,
+  type RecordStore,
+  type Refusal,
+  type Tally,
+  writtenByNewerRelease,
+} from './record-store.js'
+import { EXPIRY_BATCH, RECORDS_SCRIPT } from './records-script.js'
+import type { Argument, Redis } from './redis.js'
+
+type Row = [name: Buffer, version: Buffer, session: Buffer, value: Buffer, expiry: Buffer]
+
+/** Any text becomes a part of a key with no colon in it, and no two become the same. */
+export const keyPart = (text: string): string => JSON.stringify(text).slice(1, -1).replaceAll(':', '\\u003a')
+const textOf = (part: string): string => JSON.parse(`"${part}"`)
+
+const millisecondsOf = (expiry: Buffer): number =>
+  expiry.length === 0 ? Number.POSITIVE_INFINITY : Number(String(expiry)) / 1000
+
+function entryOf([name, version, session, bytes, expiry]: Row): Entry {
+  const [, owner, id] = String(name).split(':').map(textOf) as [string, string, string]
+  const ofSession = session.length === 0 ? undefined : textOf(String(session))
+  return { owner, id, session: ofSession, bytes, version: Number(String(version)), expiresAt: millisecondsOf(expiry) }
+}
+
+export class RedisStore implements RecordStore {
+  readonly isShared = true
+
+  constructor(private readonly redis: Redis) {}
+
+  get isUp(): boolean {
+    return this.redis.isUp
+  }
+
+  async put(kind: Kind, entry: NewEntry, maxPerOwner?: number): Promise<number | Refusal> {
+    const perOwner = maxPerOwner === undefined ? '' : Math.min(maxPerOwner, Number.MAX_SAFE_INTEGER)
+    const rest = [keyPart(entry.session ?? ''), entry.bytes, perOwner, kind.maxBytes ?? '']
+    const reply = await this.#run<[Buffer] | Refusal>('put', kind, entry, rest)
+    return typeof reply === 'string' ? reply : millisecondsOf(reply[0])
+  }
+
+  async get(kind: Kind, address: Address, refresh: boolean): Promise<Entry | undefined> {
+    const reply = await this.#run<Row | 'missing'>(refresh ? 'use' : 'get', kind, address)
+    return reply === 'missing' ? undefined : entryOf(reply)
+  }
+
+  async list(kind: Kind, owner?: string): Promise<Entry[]> {
+    const rows = await this.#run<Row[]>(owner === undefined ? 'all' : 'list', kind, { owner: owner ?? '', id: '' })
+    return rows.map(entryOf)
+  }
+
+  async delete(kind: Kind, address: Address): Promise<boolean> {
+    return (await this.#run('delete', kind, address)) !== 'missing'
+  }
+
+  async sweep(): Promise<Map<string, Tally>> {
+    const [expired, fields] = (await this.redis.run(RECORDS_SCRIPT, [this.redis.prefix], ['sweep', '', '', ''])) as [
+      number,
+      Buffer[],
+    ]
+    if (expired === EXPIRY_BATCH) return this.sweep()
+    const tallies = new Map<string, Tally>()
+    for (let at = 0; at < fields.length; at += 2) {
+      const [kind, field] = String(fields[at]).split(':') as [string, string]
+      const tally = tallies.get(kind) ?? emptyTally()
+      if (field in tally) tally[field as keyof Tally] = Number(String(fields[at + 1]))
+      tallies.set(kind, tally)
+    }
+    return tallies
+  }
+
+  async #run<Reply>(operation: string, kind: Kind, { owner, id }: Address, rest: Argument[] = []): Promise<Reply> {
+    const args = [operation, kind.name, kind.version, kind.maxAgeMs ?? '', keyPart(owner), keyPart(id), ...rest]
+    const reply = await this.redis.run(RECORDS_SCRIPT, [this.redis.prefix], args)
+    // A script's string is a bulk string, and so a Buffer here.
+    const word = Buffer.isBuffer(reply) ? String(reply) : undefined
+    if (word === 'newer') throw writtenByNewerRelease(kind)
+    return (word ?? reply) as Reply
+  }
+}
