@@ -107,6 +107,23 @@ export const engineUrl: Kind<string> = {
   },
 }
 
+/** It may hold a password, so it is never shown. */
+export const redisUrl: Kind<string> = {
+  expected: 'a URL such as redis://user:password@host:6379/0, or with rediss:// for TLS',
+  placeholder: 'url',
+  faultOf: () => 'it is not. Special characters in a password must be percent-encoded',
+  parse(input) {
+    try {
+      const url = new URL(input as string)
+      decodeURIComponent(url.username + url.password)
+      const isPlain = /^(\/\d*)?$/.test(url.pathname + url.search + url.hash)
+      return /^rediss?:$/.test(url.protocol) && url.hostname !== '' && isPlain ? url.href : undefined
+    } catch {
+      return undefined
+    }
+  },
+}
+
 const partsOf = (input: unknown): unknown[] => (Array.isArray(input) ? input : [input])
 
 const split = (part: unknown): unknown[] =>

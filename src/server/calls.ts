@@ -2,6 +2,7 @@
 import type { Fault } from '../core/errors.js'
 import type { Route } from '../ingress/job.js'
 import type { Responses } from '../tenants/responses.js'
+import type { Sessions } from '../tenants/sessions.js'
 import type { Settings } from './settings.js'
 import type { Sweeper } from './sweeper.js'
 
@@ -9,6 +10,7 @@ export interface CallContext {
   settings: Pick<Settings, 'maxBodyBytes' | 'maxStreamBufferBytes' | 'stallTimeout' | 'uploadTimeout'>
   sweeper: Sweeper
   responses: Responses
+  sessions: Sessions
 }
 
 export const PIPELINE_PATHS: readonly { path: string; takes: Route; summary: string }[] = [

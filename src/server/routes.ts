@@ -5,6 +5,7 @@ import type { RequestSchema } from '../dialects/request-schema.js'
 import { type ModelHandle, type Route, unknownModel } from '../ingress/job.js'
 import type { Identity } from '../tenants/api-key.js'
 import type { Keyring } from '../tenants/keyring.js'
+import type { State } from '../tenants/state.js'
 import type { Exchange } from '../transport/transport.js'
 import { authenticate, Login, STRANGER } from './authenticate.js'
 import { type BrowserGuard, preflightHeaders } from './browser-guard.js'
@@ -23,6 +24,7 @@ export interface ServerState extends CallContext {
   readonly guard: BrowserGuard
   readonly keyring: Keyring
   readonly webSockets: Connections
+  readonly shared: State
   /** Undefined while the model loads. */
   readonly loaded: LoadedModel | undefined
   /** Why `/health` fails, if it does. */

@@ -8,6 +8,8 @@ import { ShutdownSignal } from '../core/shutdown-signal.js'
 import { Keyring } from '../tenants/keyring.js'
 import { MemoryResponseStore } from '../tenants/memory-response-store.js'
 import { Responses } from '../tenants/responses.js'
+import { Sessions } from '../tenants/sessions.js'
+import { State } from '../tenants/state.js'
 import { listen, resolveHost } from '../transport/listen.js'
 import type { Exchange } from '../transport/transport.js'
 import { BrowserGuard } from './browser-guard.js'
@@ -56,6 +58,8 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
   const address = await resolveHost(host, port)
   const keyring = new Keyring([], settings.maxModelsPerKey)
   const webSockets = new Connections(settings.maxWebsockets)
+  const shared = await State.open(settings, log)
+  const sessions = new Sessions(shared, settings)
   const storeBounds = { maxBytes: settings.responseStoreBytes, maxAgeMs: settings.responseTtl * 1000 }
   const responseStore = new MemoryResponseStore(storeBounds)
   const responses = new Responses(responseStore, storeBounds)
@@ -66,6 +70,8 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
     guard: new BrowserGuard(settings, address),
     keyring,
     webSockets,
+    shared,
+    sessions,
     responses,
     get loaded() {
       return loaded
@@ -88,7 +94,8 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
       quantization: loaded?.engine.quantization ?? null,
       requests: { active: loaded?.pipeline.activeCount ?? 0, bytes: loaded?.pipeline.heldBytes ?? 0 },
       websockets: webSockets.size,
-      resources: { responses: responses.size },
+      resources: { sessions: sessions.size, models: shared.count('models'), responses: responses.size },
+      cleanup: shared.cleanup,
       ...loaded?.fleet,
     }),
   }
@@ -109,6 +116,9 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
     port,
     maxMessageBytes,
     onRequest,
+  }).catch((error: unknown) => {
+    shared.close()
+    throw error
   })
   const { ownTimeoutSeconds = Number.POSITIVE_INFINITY } = transport
   for (const key of ['stallTimeout', 'uploadTimeout'] as const) {
@@ -124,6 +134,7 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
     loaded = await loadModel(settings, { ...hooks, log, shutdown, responses, onLost })
   } catch (error) {
     await transport.close()
+    shared.close()
     throw error
   }
   const { pipeline, threads, engine, tokenizer } = loaded
@@ -135,6 +146,7 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
     await webSockets.closeAll()
     await transport.close()
     responseStore.clear()
+    shared.close()
     await threads.stop(JOIN_MS)
   }
 

@@ -3,7 +3,19 @@ import os from 'node:os'
 import { setupFailed } from '../core/errors.js'
 import { absolutePath } from '../core/home-path.js'
 import { readTextFile } from '../core/json-file.js'
-import { bytes, duration, engineUrl, integer, listOf, name, oneOf, onOff, secret, text } from '../core/setting-kinds.js'
+import {
+  bytes,
+  duration,
+  engineUrl,
+  integer,
+  listOf,
+  name,
+  oneOf,
+  onOff,
+  redisUrl,
+  secret,
+  text,
+} from '../core/setting-kinds.js'
 import { type OptionsOf, resolveTable, type SettingsOf, type SettingsTable } from '../core/settings-table.js'
 import { REASONING_PARSER_NAMES, TOOL_PARSER_NAMES } from '../parsers/format-table.js'
 
@@ -172,6 +184,18 @@ export const SERVE_SETTINGS = {
     kind: duration('seconds', 0.001, 365 * DAY_SECONDS),
     default: DAY_SECONDS,
     help: 'How long a response stays stored after it ends, or after a later one last built on it.',
+  },
+  sessionTimeout: {
+    kind: duration('seconds', 0.001, 365 * DAY_SECONDS),
+    default: 1800,
+    help: 'How long a session lasts after its last use or heartbeat.',
+  },
+  maxSessionsPerKey: { kind: integer(0, MIB), default: 4096, help: 'Sessions that a key may have. The next gets 403.' },
+  stateUrl: { kind: redisUrl, help: 'A Redis or Valkey through which replicas share limits and records.' },
+  statePrefix: {
+    kind: name('text'),
+    default: 'tokenduct',
+    help: 'Begins every key in Redis. Servers share state only if it is the same.',
   },
   drainDelay: {
     kind: duration('seconds', 0, DAY_SECONDS),
