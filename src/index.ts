@@ -3,6 +3,7 @@ import type { ServeOptions } from './server/settings.js'
 
 export { Client, RequestError } from './client/client.js'
 export { TokenductError } from './core/errors.js'
+export type { KeyOptions } from './tenants/key-settings.js'
 export type { ChatMessage, ChatOptions } from './tokenizer/chat.js'
 export type { DecodeStream, DecodeStreamOptions } from './tokenizer/decode-stream.js'
 export {

@@ -1,4 +1,4 @@
-import { isMap, isScalar, LineCounter, parse, parseDocument } from 'yaml'
+import { isMap, isNode, isScalar, LineCounter, type Node, parse, parseDocument, visit } from 'yaml'
 import { didYouMean } from '../core/did-you-mean.js'
 import { messageOf, setupFailed } from '../core/errors.js'
 import { absolutePath } from '../core/home-path.js'
@@ -9,6 +9,22 @@ import { type SettingsTable, yamlKeyOf } from '../core/settings-table.js'
 export interface GivenValue {
   input: unknown
   label: string
+}
+
+/** The parser quotes the text after a colon, and that may be a secret which needed quotes. */
+const withoutSource = (message: string): string => message.replace(/(?<=\S): .*/s, '')
+
+/** The offset of a key that some map within the node has for the second time. */
+function findRepeat(node: Node): number | undefined {
+  let offset: number | undefined
+  visit(node, {
+    Map(_, { items }) {
+      const names = items.map(({ key }) => String(key))
+      const repeat = items.find((_, at) => names.indexOf(names[at]!) < at)?.key
+      if (isNode(repeat)) offset ??= repeat.range?.[0]
+    },
+  })
+  return offset
 }
 
 /** Reads a YAML file of settings, by their keys in the table. A key without a value is absent. */
@@ -30,7 +46,7 @@ export function readConfigFile(table: SettingsTable, file: string): Map<string, 
   const [fault] = document.errors
   if (fault?.code === 'MULTIPLE_DOCS')
     throw setupFailed(`${placeOf(fault.pos[0])}: a second document starts. Keep one.`)
-  if (fault) throw setupFailed(`${placeOf(fault.pos[0])}: not valid YAML. ${fault.message}.`)
+  if (fault) throw setupFailed(`${placeOf(fault.pos[0])}: not valid YAML. ${withoutSource(fault.message)}.`)
 
   const given = new Map<string, GivenValue>()
   const { contents } = document
@@ -47,14 +63,26 @@ export function readConfigFile(table: SettingsTable, file: string): Map<string, 
       throw setupFailed(`${place}: ${typed} is not a setting.${didYouMean(typed, [...keys.keys()])}`)
     if (seen.has(key)) throw setupFailed(`${place}: ${typed} is set a second time. Keep one.`)
     seen.add(key)
+    const repeat = pair.value ? findRepeat(pair.value) : undefined
+    if (repeat !== undefined) throw setupFailed(`${placeOf(repeat)}: this field is set a second time. Keep one.`)
     let input: unknown
     try {
       // A map is JSON to be sent on, so its numbers and booleans keep their types.
-      input = isMap(pair.value) ? parse(text)[typed] : (pair.value?.toJS(document) ?? null)
+      input = isMap(pair.value)
+        ? parse(text, { prettyErrors: false, logLevel: 'error' })[typed]
+        : (pair.value?.toJS(document) ?? null)
     } catch (error) {
-      throw setupFailed(`${place}: not valid YAML. ${messageOf(error)}.`, error)
+      throw setupFailed(`${place}: not valid YAML. ${withoutSource(messageOf(error))}.`)
     }
-    if (input !== null) given.set(key, { input, label: `${place}: ${typed}` })
+    const { kind } = table[key]!
+    if (input === null && kind.refusesBlank)
+      throw setupFailed(`${place}: ${typed} has no value. Put one that begins with a symbol in quotes.`)
+    if (input === null) continue
+    const path = kind.pathOfFault?.(input) ?? []
+    const faulty = path
+      .map((_, depth) => contents.getIn([pair.key, ...path.slice(0, depth + 1)], true))
+      .findLast(isNode)
+    given.set(key, { input, label: `${faulty ? placeOf(faulty.range?.[0]) : place}: ${typed}` })
   }
   return given
 }

@@ -15,6 +15,17 @@ export type {
   Usage,
 } from './types.js'
 
+export interface ConnectOptions {
+  /** For a server that has keys. */
+  apiKey?: string | undefined
+}
+
+/** A page cannot give a WebSocket headers, so the key travels as a subprotocol, which takes only some characters. */
+const subprotocolsFor = (apiKey: string): string[] => [
+  'tokenduct',
+  `bearer.${encodeURIComponent(apiKey.trim()).replaceAll('(', '%28').replaceAll(')', '%29')}`,
+]
+
 export interface CallOptions {
   /** Cancels the request. The call then rejects with the signal's reason. */
   signal?: AbortSignal | undefined
@@ -70,17 +81,26 @@ export class Client {
   }
 
   /** `url` is the server's, with or without `/ws`. */
-  static async connect(url: string | URL): Promise<Client> {
+  static async connect(url: string | URL, { apiKey }: ConnectOptions = {}): Promise<Client> {
     const address = new URL(url)
     address.protocol = address.protocol.replace('http', 'ws')
     address.pathname = address.pathname.replace(/(\/ws|\/v1)?\/*$/, '/ws')
     // Node 20 has no WebSocket of its own.
     const Platform: unknown = Reflect.get(globalThis, 'WebSocket') ?? (await import('ws')).WebSocket
-    const socket = new (Platform as new (url: string) => Socket)(address.href)
+    const socket = new (Platform as new (url: string, protocols: string[]) => Socket)(
+      address.href,
+      apiKey ? subprotocolsFor(apiKey) : [],
+    )
     await new Promise<void>((resolve, reject) => {
       socket.addEventListener('open', () => resolve())
       socket.addEventListener('error', () =>
-        reject(new RequestError(`Cannot connect to ${address}`, 0, 'connection_failed')),
+        reject(
+          new RequestError(
+            `Cannot connect to ${address}. The server is down, or it refused ${apiKey ? 'the key' : 'a client with no apiKey'}`,
+            0,
+            'connection_failed',
+          ),
+        ),
       )
     })
     return new Client(socket)

@@ -11,6 +11,10 @@ export interface Kind<Value> {
   parse(input: unknown): Value | undefined
   /** Completes "X must be ..., but", in the place of the input, which may hold a secret. */
   faultOf?(input: unknown): string | undefined
+  /** The indexes and fields that lead to the faulty part of the input, so that an error can name its line. */
+  pathOfFault?(input: unknown): readonly (string | number)[] | undefined
+  /** In a file, its key without a value is an error, as taking it for absent would be unsafe. */
+  refusesBlank?: boolean
 }
 
 // Number() alone would also take an empty string, hexadecimal and "Infinity".

@@ -25,6 +25,8 @@ export class Login implements Identity {
 /** What a public route is given. No key can have this name, so it owns nothing. */
 export const STRANGER: Identity = { key: unlimitedKey(' ', 0), sessionId: undefined }
 
+export const isRevoked = (identity: Identity): boolean => identity instanceof Login && identity.isRevoked
+
 export const subprotocolsOf = (exchange: Exchange): string[] =>
   exchange
     .header('sec-websocket-protocol')

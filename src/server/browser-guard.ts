@@ -21,7 +21,7 @@ const withoutScheme = (origin: string): string => origin.replace(/^[a-z][a-z\d+.
 const withoutPort = (host: string): string => host.replace(/:\d*$/, '')
 const nameOf = (host: string): string => withoutPort(host).replace(/^\[(.*)\]$|\.$/, '$1')
 
-const isLoopback = (name: string): boolean =>
+export const isLoopback = (name: string): boolean =>
   isIP(name) === 0 ? name === 'localhost' || name.endsWith('.localhost') : /^(::ffff:)?127\.|^::1$/.test(name)
 
 export class BrowserGuard {

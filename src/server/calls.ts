@@ -1,6 +1,8 @@
 // What calls over HTTP and over a WebSocket have in common.
 import type { Fault } from '../core/errors.js'
 import type { Route } from '../ingress/job.js'
+import type { Pipeline } from '../pipeline/pipeline.js'
+import type { Identity } from '../tenants/api-key.js'
 import type { Responses } from '../tenants/responses.js'
 import type { Sessions } from '../tenants/sessions.js'
 import type { Settings } from './settings.js'
@@ -11,6 +13,13 @@ export interface CallContext {
   sweeper: Sweeper
   responses: Responses
   sessions: Sessions
+}
+
+/** What serves a call, and for whom. */
+export interface Service {
+  pipeline: Pipeline
+  context: CallContext
+  identity: Identity
 }
 
 export const PIPELINE_PATHS: readonly { path: string; takes: Route; summary: string }[] = [

@@ -2,12 +2,11 @@ import type { Fault } from '../core/errors.js'
 import { labelOf } from '../core/request-key.js'
 import type { ReplyHead, Route } from '../ingress/job.js'
 import { LiveRequest, type ReplySink } from '../pipeline/live-request.js'
-import type { Pipeline } from '../pipeline/pipeline.js'
 import type { Exchange, ExchangeListener, Headers } from '../transport/transport.js'
-import { bodyTooLarge, type CallContext } from './calls.js'
+import { callerOf } from './caller.js'
+import { bodyTooLarge, type CallContext, type Service } from './calls.js'
 import { JSON_HEADERS, listInHeader, respondWithFault } from './responses.js'
 import { COMMENT, dialectOfPath, type RouteDialect } from './route-dialect.js'
-import { soleCaller } from './sole-caller.js'
 import type { Swept } from './sweeper.js'
 import { Upload } from './upload.js'
 
@@ -50,12 +49,13 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
     this.#dialect = dialectOfPath(exchange.path)
   }
 
-  static start(exchange: Exchange, route: Route, pipeline: Pipeline, context: CallContext): void {
+  static start(exchange: Exchange, route: Route, service: Service): void {
+    const { pipeline, context } = service
     const { maxBodyBytes } = context.settings
     const announced = Number(exchange.header('content-length') ?? 0)
     if (announced > maxBodyBytes) return respondWithFault(exchange, bodyTooLarge(`${announced}`, maxBodyBytes))
     const call = new HttpCall(exchange, context)
-    const caller = soleCaller(context.responses, pipeline.model)
+    const caller = callerOf(service)
     const request = pipeline.admit({ route, wire: HTTP_WIRE, announcedBytes: announced, sink: call, caller })
     if (!(request instanceof LiveRequest)) return respondWithFault(exchange, request)
     call.#request = request

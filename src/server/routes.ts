@@ -78,7 +78,9 @@ const getModel = whenLoaded((exchange, { pipeline: { model } }, _, name) => {
 })
 
 const upgradeTo = (protocol: Protocol): Handle =>
-  whenLoaded((exchange, { pipeline }, state) => state.webSockets.accept(exchange, protocol, pipeline, state))
+  whenLoaded((exchange, { pipeline }, state, _, identity) =>
+    state.webSockets.accept(exchange, protocol, { pipeline, context: state, identity }),
+  )
 
 const health: Handle = (exchange, state) => {
   const fault = state.health()
@@ -107,7 +109,9 @@ export const ROUTES: RouteEntry[] = [
     (entry): RouteEntry => ({
       method: 'POST',
       ...entry,
-      handle: whenLoaded((exchange, { pipeline }, state) => HttpCall.start(exchange, entry.takes, pipeline, state)),
+      handle: whenLoaded((exchange, { pipeline }, state, _, identity) =>
+        HttpCall.start(exchange, entry.takes, { pipeline, context: state, identity }),
+      ),
     }),
   ),
   get('/v1/models', 'Lists the served model.', listModels),

@@ -5,6 +5,7 @@ import { faultOf } from '../core/errors.js'
 import { outageOf } from '../core/fleet-status.js'
 import { flagOf } from '../core/settings-table.js'
 import { ShutdownSignal } from '../core/shutdown-signal.js'
+import { keyRecordsOf } from '../tenants/key-settings.js'
 import { Keyring } from '../tenants/keyring.js'
 import { MemoryResponseStore } from '../tenants/memory-response-store.js'
 import { Responses } from '../tenants/responses.js'
@@ -12,10 +13,10 @@ import { Sessions } from '../tenants/sessions.js'
 import { State } from '../tenants/state.js'
 import { listen, resolveHost } from '../transport/listen.js'
 import type { Exchange } from '../transport/transport.js'
-import { BrowserGuard } from './browser-guard.js'
+import { BrowserGuard, isLoopback } from './browser-guard.js'
 import { drain, SHUTTING_DOWN } from './drain.js'
 import { type LoadedModel, type LoadHooks, loadModel } from './load-model.js'
-import { type Appliers, createReload } from './reload.js'
+import { type Appliers, createReload, keyAppliers, refuseOpening } from './reload.js'
 import { respondWithFault } from './responses.js'
 import { LOADING, route, type ServerState } from './routes.js'
 import type { Settings } from './settings.js'
@@ -35,7 +36,7 @@ export interface RunningServer extends Server {
   /** Resolves only if the server cannot go on. */
   readonly failed: Promise<Error>
   readonly log: Logger
-  /** Applies those changes that a running server can take, and warns of the others. */
+  /** Applies those changes that a running server can take, and warns of the others. If it throws, nothing has changed. */
   reload(settings: Settings): void
 }
 
@@ -56,8 +57,10 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
   const shutdown = new ShutdownSignal()
   const { host, port } = settings
   const address = await resolveHost(host, port)
-  const keyring = new Keyring([], settings.maxModelsPerKey)
-  const webSockets = new Connections(settings.maxWebsockets)
+  const keyring = new Keyring(keyRecordsOf(settings), settings.maxModelsPerKey)
+  if (keyring.isOpen && !isLoopback(address))
+    log.warn('The server is bound to %s with no API key, so anyone who can reach it can use it. Set --api-key.', host)
+  const webSockets = new Connections(settings.maxWebsockets, keyring)
   const shared = await State.open(settings, log)
   const sessions = new Sessions(shared, settings)
   const storeBounds = { maxBytes: settings.responseStoreBytes, maxAgeMs: settings.responseTtl * 1000 }
@@ -151,6 +154,7 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
   }
 
   const appliers: Appliers = {
+    ...keyAppliers(keyring, webSockets),
     engineUrl({ engine, engineUrl }) {
       // The URLs of another kind of engine would not speak this one's protocol.
       if (engine !== settings.engine || engineUrl === undefined) return false
@@ -163,13 +167,17 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
     },
   }
 
+  const reload = createReload(settings, appliers, log)
   let stopped: Promise<void> | undefined
   return {
     url: `http://${isIPv6(host) ? `[${host}]` : host}:${transport.port}`,
     summary: `${pipeline.model.name}, ${settings.engine} engine on ${engine.device}, ${tokenizer} tokenizer, ${description}`,
     failed,
     log,
-    reload: createReload(settings, appliers, log),
+    reload(next) {
+      refuseOpening(keyring, next)
+      reload(next)
+    },
     close: () => (stopped ??= stop()),
   }
 }

@@ -18,6 +18,7 @@ import {
 } from '../core/setting-kinds.js'
 import { type OptionsOf, resolveTable, type SettingsOf, type SettingsTable } from '../core/settings-table.js'
 import { REASONING_PARSER_NAMES, TOOL_PARSER_NAMES } from '../parsers/format-table.js'
+import { keyList, secretList } from '../tenants/key-settings.js'
 
 const REMOTE_ENGINES = ['vllm', 'sglang', 'llamacpp'] as const
 const MIB = 2 ** 20
@@ -207,6 +208,11 @@ export const SERVE_SETTINGS = {
     default: 25,
     help: 'How long live requests have to finish at shutdown.',
   },
+  apiKey: {
+    kind: secretList,
+    help: 'A key with no limits, which may also read /status and /metrics. Repeat it for more. With any key, all requests need one.',
+  },
+  keys: { kind: keyList, help: 'Named keys with limits of their own, best kept in the --config file.' },
   maxModelsPerKey: {
     kind: integer(0, MIB),
     default: 30,

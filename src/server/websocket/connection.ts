@@ -1,9 +1,8 @@
 import type { Fault } from '../../core/errors.js'
 import { LiveRequest, type RequestIntent } from '../../pipeline/live-request.js'
-import type { Pipeline } from '../../pipeline/pipeline.js'
 import type { WebSocketLink, WebSocketListener } from '../../transport/transport.js'
-import { bodyTooLarge, type CallContext } from '../calls.js'
-import { soleCaller } from '../sole-caller.js'
+import { callerOf } from '../caller.js'
+import { bodyTooLarge, type CallContext, type Service } from '../calls.js'
 import type { Swept } from '../sweeper.js'
 import { SendQueue } from './send-queue.js'
 
@@ -16,7 +15,9 @@ const MOST_UNSENT_REFUSALS = 10_000
 
 /** What every WebSocket has, whatever its messages mean: pings, a watch for stalls, and one buffer for its requests. */
 export abstract class Connection implements WebSocketListener, Swept {
+  protected readonly context: CallContext
   readonly #queue: SendQueue
+  #isDismissed = false
   #credit: number
   #unsentRefusals = 0
   #heard = true
@@ -28,10 +29,11 @@ export abstract class Connection implements WebSocketListener, Swept {
 
   constructor(
     private readonly link: WebSocketLink,
-    private readonly pipeline: Pipeline,
-    protected readonly context: CallContext,
+    private readonly service: Service,
     private readonly afterClose: () => void,
   ) {
+    const { context } = service
+    this.context = context
     this.#queue = new SendQueue(link, () => this.#shareCredit())
     this.#credit = context.settings.maxStreamBufferBytes
     context.sweeper.add(this)
@@ -39,7 +41,7 @@ export abstract class Connection implements WebSocketListener, Swept {
 
   onMessage(message: Uint8Array, isBinary: boolean): void {
     this.#heard = true
-    this.take(message, isBinary)
+    if (!this.#isDismissed) this.take(message, isBinary)
   }
 
   onPong(): void {
@@ -53,10 +55,15 @@ export abstract class Connection implements WebSocketListener, Swept {
 
   onClose(): void {
     this.context.sweeper.delete(this)
-    for (const request of this.requests) request.close()
-    this.forget()
-    this.#queue.discard()
+    this.#dropRequests()
     this.afterClose()
+  }
+
+  /** Ends its requests now, and takes no more from a peer that is slow to answer the close frame. */
+  dismiss(code: number, reason: string): void {
+    this.#isDismissed = true
+    this.#dropRequests()
+    this.link.close(code, reason)
   }
 
   sweep(now: number): void {
@@ -84,10 +91,7 @@ export abstract class Connection implements WebSocketListener, Swept {
   protected admit(intent: Omit<RequestIntent, 'caller'>, socket?: string): LiveRequest | Fault {
     const { maxBodyBytes } = this.context.settings
     if (intent.announcedBytes > maxBodyBytes) return bodyTooLarge(`${intent.announcedBytes}`, maxBodyBytes)
-    const request = this.pipeline.admit({
-      ...intent,
-      caller: soleCaller(this.context.responses, this.pipeline.model, socket),
-    })
+    const request = this.service.pipeline.admit({ ...intent, caller: callerOf(this.service, socket) })
     if (request instanceof LiveRequest) request.setCredit(this.#credit)
     return request
   }
@@ -100,6 +104,12 @@ export abstract class Connection implements WebSocketListener, Swept {
   protected refuse(frames: Uint8Array): void {
     if (++this.#unsentRefusals > MOST_UNSENT_REFUSALS && this.link.unsentBytes > 0) return this.link.destroy()
     this.#queue.add(frames, () => this.#unsentRefusals--)
+  }
+
+  #dropRequests(): void {
+    for (const request of this.requests) request.close()
+    this.forget()
+    this.#queue.discard()
   }
 
   /** The connection's requests share one buffer, so they pause and go on together. */

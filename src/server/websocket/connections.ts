@@ -1,13 +1,16 @@
 import { settlesWithin } from '../../core/deadline.js'
 import type { Fault } from '../../core/errors.js'
-import type { Pipeline } from '../../pipeline/pipeline.js'
+import type { Identity } from '../../tenants/api-key.js'
+import type { Keyring } from '../../tenants/keyring.js'
 import type { Exchange, WebSocketLink } from '../../transport/transport.js'
-import type { CallContext } from '../calls.js'
+import { isRevoked, subprotocolsOf } from '../authenticate.js'
+import type { Service } from '../calls.js'
 import { respondWithFault } from '../responses.js'
 import type { Connection } from './connection.js'
 
 const SUBPROTOCOL = 'tokenduct'
 const GOING_AWAY = 1001
+const POLICY_VIOLATION = 1008
 /** How long clients have to answer our close frame. */
 const GOODBYE_MS = 300
 
@@ -15,17 +18,21 @@ export type Protocol = new (...parts: ConstructorParameters<typeof Connection>) 
 
 /** The open WebSockets, of every route. */
 export class Connections {
-  readonly #links = new Set<WebSocketLink>()
+  readonly #links = new Map<WebSocketLink, { connection: Connection; identity: Identity }>()
+  readonly #countOfKey = new Map<string, number>()
   #refusal: Fault | undefined
   #onEmpty: (() => void) | undefined
 
-  constructor(private readonly most: number) {}
+  constructor(
+    private readonly most: number,
+    private readonly keyring: Keyring,
+  ) {}
 
   get size(): number {
     return this.#links.size
   }
 
-  accept(exchange: Exchange, Speaker: Protocol, pipeline: Pipeline, context: CallContext): void {
+  accept(exchange: Exchange, Speaker: Protocol, service: Service): void {
     if (exchange.upgrade === undefined) {
       const fault: Fault = {
         code: 'upgrade_required',
@@ -33,16 +40,29 @@ export class Connections {
       }
       return respondWithFault(exchange, fault, { upgrade: 'websocket' })
     }
-    const refusal = this.#refusal ?? (this.size >= this.most ? this.#full : undefined)
+    const { identity } = service
+    const { name } = identity.key
+    const refusal = this.#refusal ?? this.#lackOfRoom(name)
     if (refusal !== undefined) return respondWithFault(exchange, refusal)
-    const offered = exchange.header('sec-websocket-protocol')?.split(',') ?? []
-    exchange.upgrade(offered.some((name) => name.trim() === SUBPROTOCOL) ? SUBPROTOCOL : undefined, (link) => {
-      this.#links.add(link)
-      return new Speaker(link, pipeline, context, () => {
+    exchange.upgrade(subprotocolsOf(exchange).includes(SUBPROTOCOL) ? SUBPROTOCOL : undefined, (link) => {
+      const connection = new Speaker(link, service, () => {
         this.#links.delete(link)
+        this.#count(name, -1)
         if (this.size === 0) this.#onEmpty?.()
       })
+      this.#links.set(link, { connection, identity })
+      this.#count(name, 1)
+      return connection
     })
+  }
+
+  /** To be called whenever the keys have changed. */
+  closeRevoked(): void {
+    for (const [link, { connection, identity }] of this.#links) {
+      if (!isRevoked(identity)) continue
+      connection.dismiss(POLICY_VIOLATION, 'The connection no longer has a valid API key')
+      setTimeout(() => link.destroy(), GOODBYE_MS).unref()
+    }
   }
 
   refuseNew(fault: Fault): void {
@@ -56,11 +76,26 @@ export class Connections {
       this.#onEmpty = resolve
     })
     if (this.size === 0) return
-    for (const link of this.#links) link.close(GOING_AWAY, 'The server is shutting down')
-    if (!(await settlesWithin(closed, GOODBYE_MS))) for (const link of this.#links) link.destroy()
+    for (const link of this.#links.keys()) link.close(GOING_AWAY, 'The server is shutting down')
+    if (!(await settlesWithin(closed, GOODBYE_MS))) for (const link of this.#links.keys()) link.destroy()
   }
 
-  get #full(): Fault {
-    return { code: 'overloaded', message: `The server is at its limit of ${this.most} WebSockets (--max-websockets)` }
+  #count(name: string, change: number): void {
+    const count = (this.#countOfKey.get(name) ?? 0) + change
+    if (count > 0) this.#countOfKey.set(name, count)
+    else this.#countOfKey.delete(name)
+  }
+
+  /** Half of the places are kept for the keys in equal shares, and the other half go to whoever comes first. */
+  #lackOfRoom(name: string): Fault | undefined {
+    const limit = `limit of ${this.most} WebSockets (--max-websockets)`
+    if (this.size >= this.most) return { code: 'overloaded', message: `The server is at its ${limit}` }
+    const half = Math.floor(this.most / 2)
+    const share = Math.max(1, Math.floor(half / this.keyring.size))
+    if (this.size < half || (this.#countOfKey.get(name) ?? 0) < share) return undefined
+    let kept = share * (this.keyring.size - 1)
+    for (const [other, count] of this.#countOfKey) if (other !== name) kept -= Math.min(count, share)
+    if (this.size + Math.min(kept, half) < this.most) return undefined
+    return { code: 'overloaded', message: `What is left of the server's ${limit} is kept for other keys` }
   }
 }
