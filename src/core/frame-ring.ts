@@ -56,7 +56,9 @@ export class FrameRing {
   }
 
   get unreadFrames(): number {
-    return ((this.#load(WRITE_POSITION) >>> WORD_BITS) - (this.#load(READ_POSITION) >>> WORD_BITS)) & FRAME_MASK
+    // In this order a third thread cannot see the reader ahead of the writer.
+    const read = this.#load(READ_POSITION) >>> WORD_BITS
+    return ((this.#load(WRITE_POSITION) >>> WORD_BITS) - read) & FRAME_MASK
   }
 
   get #outputInFlight(): boolean {

@@ -2,6 +2,7 @@ import { workerData } from 'node:worker_threads'
 import { FrameRing, type FrameRingMemory } from '../core/frame-ring.js'
 import { openMailbox } from '../core/mailbox.js'
 import type { ShardReport } from '../core/messages.js'
+import { Gauge, StageGauges } from '../core/stage-gauges.js'
 import { runStage, type StageData } from '../core/stage-loop.js'
 import type { SharedCodec, TokenTable } from '../tokenizer/codec.js'
 import { type Vocabulary, vocabularyOf } from '../tokenizer/token-decoder.js'
@@ -9,6 +10,7 @@ import { Shard } from './shard.js'
 
 export interface ShardSetup {
   ring: FrameRingMemory
+  gauges: Uint32Array
   table: TokenTable | undefined
   /** Opened only when there is no table. */
   codec: SharedCodec
@@ -23,5 +25,11 @@ const data: StageData<ShardSetup> = workerData
 await runStage<null, ShardReport>(data, async (report) => {
   const vocabulary = await openVocabulary(data.setup)
   const shard = new Shard({ vocabulary, mail: openMailbox(data.mail), ring: new FrameRing(data.setup.ring), report })
-  return { info: null, turn: () => shard.turn() }
+  const gauges = new StageGauges(data.setup.gauges)
+  function turn(): number {
+    const sleepMs = shard.turn()
+    gauges.set(Gauge.open, shard.openCount)
+    return sleepMs
+  }
+  return { info: null, turn }
 })

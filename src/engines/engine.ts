@@ -4,6 +4,7 @@ import type { FleetStatus } from '../core/fleet-status.js'
 import type { GrammarSpec } from '../core/grammar-spec.js'
 import type { Progress } from '../core/progress.js'
 import type { Sampling } from '../core/sampling.js'
+import type { StageGauges } from '../core/stage-gauges.js'
 import type { End, Note } from '../core/step-frame.js'
 
 /** One choice of one request, as an engine sees it. */
@@ -94,6 +95,10 @@ export interface Engine<State = unknown> {
   step(batch: readonly State[], emit: EmitToken, note: EmitNote, end: EndSequence): void
   /** Frees a sequence. Called exactly once for each one that started. */
   release(state: State): void
+  /** How many of the last batch had to wait for memory. */
+  readonly unseatedCount?: number
+  /** Says how its cache fares. Called after every turn. */
+  publish?(gauges: StageGauges): void
   /** Gives a remote engine a new `--engine-url`. */
   setReplicas?(urls: readonly string[]): void
   close(): void

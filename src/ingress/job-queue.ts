@@ -23,6 +23,8 @@ export class JobQueue {
   readonly #large = new Set<QueuedJob>()
   #running = 0
   #runningLarge = 0
+  /** Jobs that the workers have. */
+  runningCount = 0
   #lastWasLarge = false
 
   constructor(
@@ -50,9 +52,11 @@ export class JobQueue {
       if (taken.length === 0) return
       this.#lastWasLarge = large
       this.#running++
+      this.runningCount += taken.length
       this.#runningLarge += Number(large)
       void this.run(taken.map(({ job }) => job)).then((results) => {
         this.#running--
+        this.runningCount -= taken.length
         this.#runningLarge -= Number(large)
         this.#dispatch()
         for (const [index, { done }] of taken.entries()) done(results[index]!)

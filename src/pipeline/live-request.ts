@@ -68,6 +68,10 @@ export class LiveRequest implements Prepared {
   }
 
   /** Whether the scheduler and a shard have it. */
+  get tenant(): string {
+    return this.intent.caller.tenant
+  }
+
   get generating(): boolean {
     return this.lifecycle.phase === 'queued' || this.lifecycle.phase === 'streaming'
   }

@@ -7,6 +7,7 @@ import { pack } from '../core/mailbox.js'
 import type { SchedulerMessage, SchedulerReport, ShardMessage, ShardReport, StageNews } from '../core/messages.js'
 import type { RequestBoard } from '../core/request-board.js'
 import type { ShutdownSignal } from '../core/shutdown-signal.js'
+import { StageGauges } from '../core/stage-gauges.js'
 import type { ShardSetup } from '../egress/shard-thread.js'
 import type { EngineSpec } from '../engines/create-engine.js'
 import type { EngineInfo } from '../engines/engine.js'
@@ -69,7 +70,10 @@ export class StageThreads implements Stages {
   readonly grammars: GrammarPool
   readonly scheduler: StageThread<SchedulerMessage, EngineInfo, SchedulerReport>
   readonly shards: StageThread<ShardMessage, null, ShardReport>[]
+  readonly schedulerGauges = new StageGauges()
+  readonly shardGauges: StageGauges[]
   readonly #pool: IngressPool
+  readonly #rings: FrameRing[]
 
   constructor(
     private readonly options: ThreadsOptions,
@@ -89,6 +93,8 @@ export class StageThreads implements Stages {
     const board = this.board.memory
     const schedulerBell = new Doorbell()
     const rings = Array.from({ length: options.detokenizerShards }, () => FrameRing.create(schedulerBell))
+    this.#rings = rings
+    this.shardGauges = rings.map(() => new StageGauges())
     const table = codec.tokenTable()
 
     this.#pool = new IngressPool(
@@ -107,6 +113,7 @@ export class StageThreads implements Stages {
         queueTimeoutMs: options.queueTimeout * 1000,
         board,
         rings: rings.map((ring) => ring.memory),
+        gauges: this.schedulerGauges.memory,
       } satisfies SchedulerSetup,
       // Building a model's graph would grow the young heap to 32 MB for good, and a step makes little garbage.
       resourceLimits: { maxYoungGenerationSizeMb: 3 },
@@ -126,7 +133,12 @@ export class StageThreads implements Stages {
       return new StageThread({
         name: `egress shard ${index}`,
         entry: new URL('../egress/shard-thread.js', import.meta.url),
-        setup: { ring: ring.memory, table, codec: codec.share() } satisfies ShardSetup,
+        setup: {
+          ring: ring.memory,
+          gauges: this.shardGauges[index]!.memory,
+          table,
+          codec: codec.share(),
+        } satisfies ShardSetup,
         bell: ring.shardBell,
         shutdown,
         // Node reads up to 1,000 messages from a port before it looks at any socket, and a busy shard always has one.
@@ -144,6 +156,10 @@ export class StageThreads implements Stages {
   /** The names of the stages that lack a thread just now. */
   get down(): string[] {
     return this.#all.filter((stage) => !stage.running).map((stage) => stage.name)
+  }
+
+  get unreadFrames(): number {
+    return this.#rings.reduce((sum, ring) => sum + ring.unreadFrames, 0)
   }
 
   get #all(): Supervised[] {

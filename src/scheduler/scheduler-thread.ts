@@ -4,6 +4,7 @@ import { FrameRing, type FrameRingMemory } from '../core/frame-ring.js'
 import { openMailbox } from '../core/mailbox.js'
 import type { SchedulerReport } from '../core/messages.js'
 import { RequestBoard } from '../core/request-board.js'
+import { StageGauges } from '../core/stage-gauges.js'
 import { runStage, type StageData } from '../core/stage-loop.js'
 import { createEngine, type EngineSpec } from '../engines/create-engine.js'
 import type { EngineInfo } from '../engines/engine.js'
@@ -14,6 +15,7 @@ export interface SchedulerSetup {
   maxNumSeqs: number | undefined
   queueTimeoutMs: number
   board: Int32Array
+  gauges: Uint32Array
   rings: FrameRingMemory[]
 }
 
@@ -38,9 +40,15 @@ await runStage<EngineInfo, SchedulerReport>(data, async (report, tell) => {
     report,
     now: () => performance.now(),
   })
+  const gauges = new StageGauges(setup.gauges)
+  function turn(): number {
+    const sleepMs = scheduler.turn()
+    scheduler.publish(gauges)
+    return sleepMs
+  }
   return {
     info: engine.info,
-    turn: () => scheduler.turn(),
+    turn,
     turns: engine.info.isRemote ? turns : undefined,
     close: () => engine.close(),
   }

@@ -4,6 +4,7 @@ import type { Receiver } from '../core/mailbox.js'
 import type { SchedulerMessage, SchedulerReport, Submission } from '../core/messages.js'
 import { type RequestBoard, Standing } from '../core/request-board.js'
 import { type RequestKey, shardOf } from '../core/request-key.js'
+import { Gauge, type StageGauges } from '../core/stage-gauges.js'
 import { End, Note } from '../core/step-frame.js'
 import type { EmitNote, EndSequence, Engine } from '../engines/engine.js'
 import { FrameSender } from './frame-sender.js'
@@ -50,6 +51,14 @@ export class Scheduler {
 
   get sequenceCount(): number {
     return this.#waiting.size + this.#started.length
+  }
+
+  publish(gauges: StageGauges): void {
+    const { engine } = this.parts
+    const running = Math.max(0, this.#batch.length - (engine.unseatedCount ?? 0)) + this.#keptPlaces
+    gauges.set(Gauge.running, running)
+    gauges.set(Gauge.waiting, this.sequenceCount - running)
+    engine.publish?.(gauges)
   }
 
   /** Runs at most one step. Returns the milliseconds until there is more to do, unless something wakes it sooner. */

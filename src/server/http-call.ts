@@ -61,6 +61,7 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
     call.#request = request
     const id = clientLabelOf(exchange) ?? labelOf(request.key)
     call.#headers['x-request-id'] = id
+    exchange.trace?.onAdmitted(request.key, id)
     if (call.#dialect.idHeader !== undefined) call.#headers[call.#dialect.idHeader] = id
     context.sweeper.add(call)
     exchange.listen(call)

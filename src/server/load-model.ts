@@ -3,6 +3,7 @@ import { type Fault, faultOf } from '../core/errors.js'
 import { type FleetStatus, outageOf } from '../core/fleet-status.js'
 import { RequestBoard } from '../core/request-board.js'
 import { labelOf, type RequestKey } from '../core/request-key.js'
+import type { RequestSummary } from '../core/request-summary.js'
 import type { ShutdownSignal } from '../core/shutdown-signal.js'
 import type { EngineInfo } from '../engines/engine.js'
 import { Pipeline } from '../pipeline/pipeline.js'
@@ -30,11 +31,12 @@ export interface LoadContext extends LoadHooks {
   responses: Responses
   /** A thread died and could not be replaced. */
   onLost(error: Error): void
+  onSummary(summary: RequestSummary): void
 }
 
 /** Starts the served model's stages, and joins them into the pipeline that all models share. */
 export async function loadModel(settings: Settings, context: LoadContext): Promise<LoadedModel> {
-  const { log } = context
+  const { log, onSummary } = context
   const tokenizer = openTokenizerHere(await findFiles(settings, context), settings.chatTemplate)
   let pipeline: Pipeline | undefined
   let fleet: FleetStatus | undefined
@@ -67,7 +69,7 @@ export async function loadModel(settings: Settings, context: LoadContext): Promi
     const message = fleet && outageOf(fleet)
     return message === undefined ? undefined : { code: 'not_ready', message }
   }
-  pipeline = new Pipeline({ stages: threads, outage, model, maxRequests, maxInflightBytes, onFault })
+  pipeline = new Pipeline({ stages: threads, outage, model, maxRequests, maxInflightBytes, onFault, onSummary })
   followFleet()
   return {
     pipeline,

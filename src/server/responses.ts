@@ -1,5 +1,5 @@
-import { randomBytes } from 'node:crypto'
 import { type Fault, faultOf, statusOf } from '../core/errors.js'
+import { labelOf, random64 } from '../core/request-key.js'
 import type { Exchange, Headers } from '../transport/transport.js'
 import { dialectOfPath } from './route-dialect.js'
 
@@ -18,9 +18,11 @@ export function respondWithFault(exchange: Exchange, fault: Fault, headers?: Hea
   const status = statusOf(fault)
   const { idHeader, errorBody } = dialectOfPath(exchange.path)
   // A request that was never admitted has no id yet.
-  const id = idHeader === undefined ? '' : (headers?.[idHeader] ?? randomBytes(8).toString('hex'))
+  const id = headers?.['x-request-id'] ?? labelOf(random64())
+  if (exchange.trace !== undefined) Object.assign(exchange.trace, { id, fault: fault.code })
   respondWithJson(exchange, status, errorBody(fault, id), {
     ...headers,
+    'x-request-id': id,
     ...(idHeader !== undefined && { [idHeader]: id }),
     ...(status === 503 && { 'retry-after': '1' }),
     ...fault.headers,

@@ -12,6 +12,8 @@ import { type BrowserGuard, preflightHeaders } from './browser-guard.js'
 import { type CallContext, PIPELINE_PATHS } from './calls.js'
 import { HttpCall } from './http-call.js'
 import type { LoadedModel } from './load-model.js'
+import { respondWithMetrics } from './metrics-routes.js'
+import type { Observer } from './observer.js'
 import { respondLater, respondWithFault, respondWithJson } from './responses.js'
 import { type Addressed, Router } from './router.js'
 import { STORED_RESPONSE_ROUTES } from './stored-response-routes.js'
@@ -23,13 +25,14 @@ import { ResponsesConnection } from './websocket/responses-connection.js'
 export interface ServerState extends CallContext {
   readonly guard: BrowserGuard
   readonly keyring: Keyring
+  readonly observer: Observer
   readonly webSockets: Connections
   readonly shared: State
   /** Undefined while the model loads. */
   readonly loaded: LoadedModel | undefined
   /** Why `/health` fails, if it does. */
   health(): Fault | undefined
-  status(): object
+  status(): { resources: Readonly<Record<string, number>> }
 }
 
 /** `id` is what the path holds in the place of `{id}`. */
@@ -88,6 +91,8 @@ const health: Handle = (exchange, state) => {
   else respondWithFault(exchange, fault)
 }
 
+const getMetrics: Handle = (exchange, { observer }) => respondWithMetrics(exchange, observer.metrics)
+
 /** Made when it is first asked for, as most servers never are. */
 let openApi: Promise<string> | undefined
 
@@ -132,6 +137,7 @@ export const ROUTES: RouteEntry[] = [
     (exchange, state) => respondWithJson(exchange, 200, state.status()),
     'admin',
   ),
+  get('/metrics', "Gives the metrics, in Prometheus' text format.", getMetrics, 'admin'),
   get('/openapi.json', 'Gives this document.', getOpenApi),
 ]
 const router = new Router(ROUTES)
@@ -140,10 +146,11 @@ const ADMIN_ONLY: Fault = { code: 'admin_only', message: 'This route needs a key
 const ALL_METHODS = 'GET, POST, DELETE'
 
 export function route(exchange: Exchange, state: ServerState): void {
-  const refusal = state.guard.screen(exchange)
-  if (refusal !== undefined) return respondWithFault(exchange, refusal)
   const { method, path } = exchange
   const found = router.find(path)
+  const trace = state.observer.follow(exchange, found?.entries[0]?.path)
+  const refusal = state.guard.screen(exchange)
+  if (refusal !== undefined) return respondWithFault(exchange, refusal)
   const entry = found?.entries.find((each) => each.method === (method === 'HEAD' ? 'GET' : method))
   if (entry?.access === 'public') return entry.handle(exchange, state, found!.id, STRANGER)
 
@@ -153,6 +160,7 @@ export function route(exchange: Exchange, state: ServerState): void {
     if (method === 'OPTIONS') return exchange.respond(204, preflightHeaders(exchange, ALL_METHODS), '')
     if (path !== '/') return respondWithFault(exchange, login)
   } else if (entry !== undefined) {
+    trace.tenant = login.key.name
     if (entry.access === 'admin' && !login.key.admin) return respondWithFault(exchange, ADMIN_ONLY)
     return entry.handle(exchange, state, found!.id, login)
   }

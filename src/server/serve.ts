@@ -12,10 +12,13 @@ import { Responses } from '../tenants/responses.js'
 import { Sessions } from '../tenants/sessions.js'
 import { State } from '../tenants/state.js'
 import { listen, resolveHost } from '../transport/listen.js'
-import type { Exchange } from '../transport/transport.js'
+import type { Exchange, Transport } from '../transport/transport.js'
 import { BrowserGuard, isLoopback } from './browser-guard.js'
 import { drain, SHUTTING_DOWN } from './drain.js'
+import { depthsOf, figuresOf } from './figures.js'
 import { type LoadedModel, type LoadHooks, loadModel } from './load-model.js'
+import { listenForMetrics } from './metrics-port.js'
+import { Observer } from './observer.js'
 import { type Appliers, createReload, keyAppliers, refuseOpening } from './reload.js'
 import { respondWithFault } from './responses.js'
 import { LOADING, route, type ServerState } from './routes.js'
@@ -67,7 +70,16 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
   const responseStore = new MemoryResponseStore(storeBounds)
   const responses = new Responses(responseStore, storeBounds)
   let loaded: LoadedModel | undefined
+  const observer: Observer = new Observer(
+    {
+      figures: () => figuresOf(state),
+      isBusy: () => Boolean(loaded?.pipeline.activeCount),
+      hasTenant: (tenant) => keyring.hasName(tenant),
+    },
+    log,
+  )
   const state: ServerState = {
+    observer,
     settings,
     sweeper: new Sweeper(),
     guard: new BrowserGuard(settings, address),
@@ -96,6 +108,8 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
       device: loaded?.engine.device ?? null,
       quantization: loaded?.engine.quantization ?? null,
       requests: { active: loaded?.pipeline.activeCount ?? 0, bytes: loaded?.pipeline.heldBytes ?? 0 },
+      stages: depthsOf(state),
+      totals: observer.metrics.totals,
       websockets: webSockets.size,
       resources: { sessions: sessions.size, models: shared.count('models'), responses: responses.size },
       cleanup: shared.cleanup,
@@ -121,6 +135,7 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
     onRequest,
   }).catch((error: unknown) => {
     shared.close()
+    observer.close()
     throw error
   })
   const { ownTimeoutSeconds = Number.POSITIVE_INFINITY } = transport
@@ -133,11 +148,14 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
   const failed = new Promise<Error>((resolve) => {
     onLost = resolve
   })
+  let metricsPort: Transport | undefined
   try {
-    loaded = await loadModel(settings, { ...hooks, log, shutdown, responses, onLost })
+    if (settings.metricsPort !== undefined) metricsPort = await listenForMetrics(address, settings.metricsPort, state)
+    loaded = await loadModel(settings, { ...hooks, log, shutdown, responses, onLost, onSummary: observer.takeSummary })
   } catch (error) {
-    await transport.close()
     shared.close()
+    await Promise.all([transport.close(), metricsPort?.close()])
+    observer.close()
     throw error
   }
   const { pipeline, threads, engine, tokenizer } = loaded
@@ -147,7 +165,8 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
     transport.stopKeepAlive()
     await drain(pipeline, webSockets, settings, log)
     await webSockets.closeAll()
-    await transport.close()
+    await Promise.all([transport.close(), metricsPort?.close()])
+    observer.close()
     responseStore.clear()
     shared.close()
     await threads.stop(JOIN_MS)

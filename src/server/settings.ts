@@ -40,6 +40,11 @@ export const SERVE_SETTINGS = {
     foreignVariable: /^tcp:\/\//,
     help: 'The port to listen on. 0 takes a free one.',
   },
+  metricsPort: {
+    kind: integer(1, 65_535),
+    foreignVariable: /^tcp:\/\//,
+    help: 'Serves /metrics, /health and /live on this port too, with no key.',
+  },
   servedModelName: { kind: name('name'), defaultText: 'the model as typed', help: 'The name that clients ask for.' },
   revision: { kind: name('revision'), defaultText: 'main', help: 'A branch, tag or commit of a Hugging Face model.' },
   chatTemplate: {

@@ -18,6 +18,7 @@ const NO_DIGEST = ''
  */
 export class Keyring {
   #byDigest = new Map<string, KeyRecord>()
+  #names = new Set<string>()
   #isOpen = true
 
   constructor(records: readonly KeyRecord[], maxModels: number) {
@@ -43,6 +44,11 @@ export class Keyring {
     this.#isOpen = records.length === 0
     const all = this.#isOpen ? [{ digest: NO_DIGEST, key: { ...unlimitedKey('', maxModels), admin: true } }] : records
     this.#byDigest = new Map(all.map((record) => [record.digest, record]))
+    this.#names = new Set(all.map(({ key }) => key.name))
+  }
+
+  hasName(name: string): boolean {
+    return this.#names.has(name)
   }
 
   find(secrets: readonly string[]): KeyRecord | undefined {

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Socket } from 'node:net'
-import type { Exchange, ExchangeListener, Headers, Upgrade } from './transport.js'
+import type { Exchange, ExchangeListener, ExchangeTrace, Headers, Upgrade } from './transport.js'
 
 const NO_BYTES = new Uint8Array(0)
 const [CR, LF] = [13, 10]
@@ -38,6 +38,7 @@ export class NodeExchange implements Exchange {
   readonly path: string
   upgrade?: Upgrade
   commonHeaders?: Headers
+  trace?: ExchangeTrace
   #listener: ExchangeListener | undefined
   /** Set once the head has left, from when ready-made chunks can skip the response's slower path. */
   #socket: Socket | undefined
@@ -66,6 +67,7 @@ export class NodeExchange implements Exchange {
     const onClose = (): void => {
       if (this.#over) return
       this.#over = true
+      this.trace?.onEnd()
       listener.onAbort()
     }
     response.on('close', onClose)
@@ -86,6 +88,7 @@ export class NodeExchange implements Exchange {
     this.begin(status, { ...headers, 'content-length': String(Buffer.byteLength(body)) })
     this.#over = true
     this.response.end(typeof body === 'string' ? body : Buffer.from(body))
+    this.trace?.onEnd(status)
   }
 
   begin(status: number, headers: Headers): void {
@@ -108,6 +111,7 @@ export class NodeExchange implements Exchange {
     if (this.#over) return
     this.#over = true
     this.response.end(Buffer.from(bytes))
+    this.trace?.onEnd(this.response.statusCode)
   }
 
   destroy(): void {

@@ -1,3 +1,6 @@
+import type { ErrorCode } from '../core/errors.js'
+import type { RequestKey } from '../core/request-key.js'
+
 export type Headers = Readonly<Record<string, string>>
 
 export interface ExchangeListener {
@@ -29,6 +32,17 @@ export interface WebSocketListener {
 
 export type Upgrade = (protocol: string | undefined, open: (link: WebSocketLink) => WebSocketListener) => void
 
+/** Gathers what is learnt of a request, for the metrics and the log. A transport calls only `onEnd`. */
+export interface ExchangeTrace {
+  tenant: string | undefined
+  fault: ErrorCode | undefined
+  /** The id that a refusal gave it. */
+  id: string | undefined
+  onAdmitted(key: RequestKey, id: string): void
+  /** The transport has the response's last byte. Without a status, the connection closed before that. */
+  onEnd(status?: number): void
+}
+
 /** One HTTP request and its response. After the response or the connection has ended, every method does nothing. */
 export interface Exchange {
   readonly method: string
@@ -38,6 +52,7 @@ export interface Exchange {
   upgrade?: Upgrade
   /** Added to whatever response is given. */
   commonHeaders?: Headers
+  trace?: ExchangeTrace
   /** `name` is in lower case. Headers can be read only until the handler returns. */
   header(name: string): string | undefined
   /** What follows the path's `?`, not decoded. It too can be read only until the handler returns. */

@@ -1,5 +1,5 @@
 import { STATUS_CODES } from 'node:http'
-import type { Exchange, ExchangeListener, Headers, Upgrade } from './transport.js'
+import type { Exchange, ExchangeListener, ExchangeTrace, Headers, Upgrade } from './transport.js'
 import type { UwsRequest, UwsResponse } from './uws-module.js'
 
 const NO_BYTES = new Uint8Array(0)
@@ -19,6 +19,8 @@ export class UwsExchange implements Exchange {
   readonly path: string
   upgrade?: Upgrade
   commonHeaders?: Headers
+  trace?: ExchangeTrace
+  #status = 200
   #listener: ExchangeListener | undefined
   #head: [status: number, headers: Headers] | undefined
   /** Touching a response that has ended or was aborted throws. */
@@ -48,6 +50,7 @@ export class UwsExchange implements Exchange {
     this.#listener = listener
     this.response.onAborted(() => {
       this.#over = true
+      this.trace?.onEnd()
       listener.onAbort()
     })
   }
@@ -68,6 +71,7 @@ export class UwsExchange implements Exchange {
   begin(status: number, headers: Headers): void {
     const { connection, ...others } = headers
     this.#closes = connection === 'close' || !this.server.keepAlive
+    this.#status = status
     this.#head = [status, { ...this.commonHeaders, ...others }]
   }
 
@@ -110,6 +114,7 @@ export class UwsExchange implements Exchange {
     if (this.#over) return
     this.#over = true
     this.response.cork(writes)
+    this.trace?.onEnd(this.#status)
   }
 
   #writeHead(): void {

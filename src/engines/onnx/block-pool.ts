@@ -8,6 +8,8 @@ import type { Sequence } from './sequence.js'
  * its head, and every cached block can be reached.
  */
 export class BlockPool {
+  /** Counts each sequence that loses blocks to another. */
+  preemptions = 0
   readonly #store: BlockStore
   readonly #blockSize: number
   readonly #prefixCaching: boolean
@@ -17,6 +19,10 @@ export class BlockPool {
     this.#store = new BlockStore(blocks)
     this.#blockSize = blockSize
     this.#prefixCaching = prefixCaching
+  }
+
+  get capacity(): number {
+    return this.#store.capacity
   }
 
   get free(): number {
@@ -103,12 +109,18 @@ export class BlockPool {
     const running = new Set(batch)
     const paused = [...this.#holders].filter((holder) => !running.has(holder))
     const victims = [...batch.slice(place + 1), ...paused]
+    const losers = new Set<Sequence>()
     while (this.free < needed) {
       const victim = victims.at(-1)!
       const last = victim.blocks.at(-1)
-      if (last === undefined || untouchable.has(last)) victims.pop()
-      else this.#store.drop(victim.popBlock(this.#blockSize))
+      if (last === undefined || untouchable.has(last)) {
+        victims.pop()
+        continue
+      }
+      losers.add(victim)
+      this.#store.drop(victim.popBlock(this.#blockSize))
     }
+    this.preemptions += losers.size
     return true
   }
 }

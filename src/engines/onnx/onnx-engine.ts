@@ -1,4 +1,5 @@
 import { invalidRequest } from '../../core/errors.js'
+import { Gauge, type StageGauges } from '../../core/stage-gauges.js'
 import { Note } from '../../core/step-frame.js'
 import type { ModelFiles } from '../../hub/model-files.js'
 import type { EmitNote, EmitToken, Engine, EngineHooks, EngineInfo, SequenceSpec } from '../engine.js'
@@ -36,6 +37,10 @@ class OnnxEngine implements Engine<Sequence> {
   readonly #sampler = createSampler()
   /** A row for each draw and each prompt score of a step. Those that no step has needed take no memory. */
   #logits: Float32Array
+  /** Since they were last published. */
+  #prefixQueries = 0
+  #prefixHits = 0
+  unseatedCount = 0
 
   constructor(options: OnnxEngineOptions, hooks: EngineHooks) {
     const { maxNumSeqs = DEFAULT_MAX_NUM_SEQS, prefixCaching = true, scoringBytes = SCORING_BYTES } = options
@@ -77,7 +82,9 @@ class OnnxEngine implements Engine<Sequence> {
   }
 
   step(batch: readonly Sequence[], emit: EmitToken, note: EmitNote): void {
-    const seated = this.#pool.seat(batch).filter((sequence) => sequence.heldLogits === undefined)
+    const withRoom = this.#pool.seat(batch)
+    this.unseatedCount = batch.length - withRoom.length
+    const seated = withRoom.filter((sequence) => sequence.heldLogits === undefined)
     const starved = seated.find((sequence) => sequence.isStarved)
     // Prompts that are paused by turns could undo each other for ever. Nothing can take blocks within a step.
     while (starved !== undefined && starved.computed < starved.firstLogitAt) {
@@ -109,6 +116,18 @@ class OnnxEngine implements Engine<Sequence> {
     this.#pool.release(sequence)
   }
 
+  publish(gauges: StageGauges): void {
+    const pool = this.#pool
+    gauges.set(Gauge.blocks, pool.capacity)
+    gauges.set(Gauge.usedBlocks, pool.capacity - pool.free)
+    gauges.add(Gauge.prefixQueries, this.#prefixQueries)
+    gauges.add(Gauge.prefixHits, this.#prefixHits)
+    gauges.add(Gauge.preemptions, pool.preemptions)
+    this.#prefixQueries = 0
+    this.#prefixHits = 0
+    pool.preemptions = 0
+  }
+
   close(): void {
     this.#decoder.close()
   }
@@ -122,7 +141,11 @@ class OnnxEngine implements Engine<Sequence> {
     }
     if (logprobs !== undefined) this.#spareLogits.set(logits)
     const id = this.#sampler.sample(logprobs === undefined ? logits : this.#spareLogits, sequence.nextDraw(mask))
-    if (sequence.generated === 0 && sequence.sparedTokens > 0) note(row, Note.cachedTokens, [sequence.sparedTokens])
+    if (sequence.generated === 0) {
+      this.#prefixQueries += sequence.spec.prompt.length
+      this.#prefixHits += sequence.sparedTokens
+      if (sequence.sparedTokens > 0) note(row, Note.cachedTokens, [sequence.sparedTokens])
+    }
     if (logprobs !== undefined) note(row, Note.logprob, this.#sampler.score(logits, id, logprobs))
     sequence.append(id)
     emit(row, id)

@@ -1,0 +1,32 @@
+// What the metrics read from a server at a scrape.
+import type { FleetStatus } from '../core/fleet-status.js'
+
+/** Requests, but sequences for the engine and step frames for what waits for the shards. */
+export type StageDepths = Record<'upload' | 'ingress' | 'engine' | 'egress', { waiting: number; running: number }>
+
+/** Of an engine in this process. */
+export interface EngineFigures {
+  model: string
+  running: number
+  waiting: number
+  /** From 0 to 1. */
+  cacheUsage: number
+  /** Since the last reading. */
+  prefixQueries: number
+  prefixHits: number
+  preemptions: number
+}
+
+export interface ServerFigures {
+  isReady: boolean
+  activeRequests: number
+  heldBytes: number
+  webSockets: number
+  /** The key of each live request. */
+  tenants: Iterable<string>
+  stages: StageDepths
+  engines: EngineFigures[]
+  fleet: FleetStatus | undefined
+  /** Counts by kind of record. */
+  resources: Readonly<Record<string, number>>
+}

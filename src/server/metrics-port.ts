@@ -1,0 +1,36 @@
+import { messageOf, setupFailed } from '../core/errors.js'
+import { show } from '../core/show.js'
+import { listen } from '../transport/listen.js'
+import type { Exchange, Transport } from '../transport/transport.js'
+import { STRANGER } from './authenticate.js'
+import { respondWithFault } from './responses.js'
+import { Router } from './router.js'
+import { ROUTES, type ServerState } from './routes.js'
+
+const PATHS = ['/metrics', '/health', '/live']
+const router = new Router(ROUTES.filter(({ path }) => PATHS.includes(path)))
+
+function route(exchange: Exchange, state: ServerState): void {
+  const { method, path } = exchange
+  const entry = router.find(path)?.entries[0]
+  state.observer.follow(exchange, entry?.path)
+  const refusal = state.guard.screen(exchange)
+  if (refusal !== undefined) return respondWithFault(exchange, refusal)
+  if (entry === undefined) {
+    const message = `This is --metrics-port, which serves only ${PATHS.join(', ')}, and not ${show(path)}`
+    return respondWithFault(exchange, { code: 'route_not_found', message })
+  }
+  if (method === 'GET' || method === 'HEAD') return entry.handle(exchange, state, '', STRANGER)
+  const message = `${show(path)} takes GET, not ${show(method)}`
+  respondWithFault(exchange, { code: 'method_not_allowed', message }, { allow: 'GET' })
+}
+
+/** Serves the metrics and the probes with no key. On `node:http`, as some probes speak HTTP/1.0. */
+export async function listenForMetrics(host: string, port: number, state: ServerState): Promise<Transport> {
+  const onRequest = (exchange: Exchange): void => route(exchange, state)
+  try {
+    return (await listen('node', { host, port, maxMessageBytes: 1, onRequest })).transport
+  } catch (error) {
+    throw setupFailed(`--metrics-port: ${messageOf(error).replaceAll('--port', '--metrics-port')}`, error)
+  }
+}
