@@ -8,6 +8,8 @@ export interface TokenCost {
   /** Over all its choices: the least that it has asked to be made, and the most that can be. */
   leastOutput: number
   mostOutput: number
+  /** Whether the most is the request's `max_tokens`, and not just the room in the context. */
+  isMostStated: boolean
 }
 
 export interface TokenCounts {

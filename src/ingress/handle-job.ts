@@ -50,11 +50,13 @@ const MOST_IGNORED_FIELDS = 32
 const BYTES_PER_CHOICE = 1024
 const BYTES_PER_LOGPROB = 100
 
-function costOf({ prompts, choicesPerPrompt }: Submission, minTokens: number): TokenCost {
-  const cost = { prompt: 0, leastOutput: 0, mostOutput: 0 }
+function costOf({ prompts, choicesPerPrompt, stopIds }: Submission, { fields, grammar }: Generation): TokenCost {
+  const isMostStated = (fields.max_completion_tokens ?? fields.max_tokens) !== undefined
+  const runsToTheEnd = isMostStated && stopIds.length === 0 && grammar === undefined && fields.ignore_eos
+  const cost = { prompt: 0, leastOutput: 0, mostOutput: 0, isMostStated }
   for (const { ids, maxTokens } of prompts) {
     cost.prompt += ids.length
-    cost.leastOutput += choicesPerPrompt * Math.min(minTokens, maxTokens)
+    cost.leastOutput += choicesPerPrompt * (runsToTheEnd ? maxTokens : Math.min(fields.min_tokens, maxTokens))
     cost.mostOutput += choicesPerPrompt * maxTokens
   }
   return cost
@@ -83,7 +85,7 @@ function route<Shape extends v.ObjectEntries>(
         type: 'answer',
         head: { stream: false, ignoredFields },
         bytes: createWire(job.wire).done(outcome.answer),
-        cost: { prompt: outcome.tokens, leastOutput: 0, mostOutput: 0 },
+        cost: { prompt: outcome.tokens, leastOutput: 0, mostOutput: 0, isMostStated: true },
       }
     }
     const [submission, reply, grammar] = planGeneration(outcome, job, encoders.codec)
@@ -108,7 +110,7 @@ function route<Shape extends v.ObjectEntries>(
       ...packed,
       grammar,
       heldBytes,
-      cost: costOf(submission, reply.rules.minTokens),
+      cost: costOf(submission, outcome),
       record,
       receipt,
     }

@@ -1,4 +1,5 @@
 import type { IngressJob, IngressResult } from './job.js'
+import { JobTurns } from './job-turns.js'
 
 export interface QueuedJob {
   job: IngressJob
@@ -19,8 +20,8 @@ const isLarge = (queued: QueuedJob): boolean => sizeOf(queued) > LARGE_BODY_BYTE
 
 /** Decides which job a free worker takes. Large bodies never hold every worker, so short ones do not wait for them. */
 export class JobQueue {
-  readonly #small = new Set<QueuedJob>()
-  readonly #large = new Set<QueuedJob>()
+  readonly #small = new JobTurns<QueuedJob>()
+  readonly #large = new JobTurns<QueuedJob>()
   #running = 0
   #runningLarge = 0
   /** Jobs that the workers have. */
@@ -64,15 +65,15 @@ export class JobQueue {
     }
   }
 
-  /** The oldest job, and those after it that keep the whole small and leave the other workers their share. */
-  #take(waiting: Set<QueuedJob>): QueuedJob[] {
+  /** The job whose turn it is, and those after it that keep the whole small and leave the other workers their share. */
+  #take(waiting: JobTurns<QueuedJob>): QueuedJob[] {
     const most = Math.min(MOST_JOBS_TOGETHER, Math.ceil(waiting.size / this.workers))
     const taken: QueuedJob[] = []
     let bytes = 0
-    for (const queued of waiting) {
+    for (let queued = waiting.next; queued !== undefined; queued = waiting.next) {
       bytes += sizeOf(queued)
       if (taken.length === most || (taken.length > 0 && bytes > LARGE_BODY_BYTES)) break
-      waiting.delete(queued)
+      waiting.take(queued)
       taken.push(queued)
     }
     return taken

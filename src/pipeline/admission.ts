@@ -1,15 +1,19 @@
 import type { Fault } from '../core/errors.js'
+import { SharedCapacity } from './shared-capacity.js'
 import type { Stages } from './stages.js'
 
 export interface AdmissionLimits {
   maxRequests: number
   maxInflightBytes: number
+  /** How many keys are configured now. Each has a share of both limits. */
+  keyCount?: () => number
 }
 
 /** A request this small is bounded by the count alone, so that large ones cannot shut it out. */
 const SMALL_REQUEST_BYTES = 64 * 1024
 /** Mail that a stalled stage may leave unread, though its requests have gone, before it is given no more. */
 const MOST_UNREAD_BYTES = 2 ** 28
+const BUT_FOR_SHARES = ', with what is kept for other keys'
 
 export function backlogOf({ scheduler, shards }: Stages): Fault | undefined {
   const unread = shards.reduce((sum, shard) => sum + shard.unreadBytes, scheduler.unreadBytes)
@@ -17,48 +21,56 @@ export function backlogOf({ scheduler, shards }: Stages): Fault | undefined {
   return { code: 'overloaded', message: 'The engine has fallen too far behind to be given more requests' }
 }
 
-/** Counts the requests in flight and their bytes, and refuses what would pass a limit. */
+/** Counts the requests in flight and their bytes, and refuses what would pass a limit or take another key's share. */
 export class Admission {
-  #count = 0
-  #heldBytes = 0
+  readonly #places: SharedCapacity
+  readonly #bytes: SharedCapacity
 
-  constructor(private readonly limits: AdmissionLimits) {}
+  constructor(private readonly limits: AdmissionLimits) {
+    const keyCount = limits.keyCount ?? (() => 0)
+    this.#places = new SharedCapacity(limits.maxRequests, keyCount)
+    this.#bytes = new SharedCapacity(limits.maxInflightBytes, keyCount)
+  }
 
   get heldBytes(): number {
-    return this.#heldBytes
+    return this.#bytes.used
   }
 
   /** Takes a place, unless it refuses. Nothing is set aside for the announced bytes. */
-  enter(_tenant: string, announcedBytes: number): Fault | undefined {
-    const refusal = this.#lackOfPlace() ?? this.#lackOfRoom(0, announcedBytes)
-    if (refusal === undefined) this.#count++
+  enter(tenant: string, announcedBytes: number): Fault | undefined {
+    const refusal = this.#lackOfPlace(tenant) ?? this.#lackOfRoom(tenant, 0, announcedBytes)
+    if (refusal === undefined) this.#places.add(tenant, 1)
     return refusal
   }
 
   /** Changes what a request counts as holding, unless there is no room for that. */
-  hold(_tenant: string, from: number, to: number): Fault | undefined {
-    const refusal = this.#lackOfRoom(from, to)
-    if (refusal === undefined) this.#heldBytes += to - from
+  hold(tenant: string, from: number, to: number): Fault | undefined {
+    const refusal = this.#lackOfRoom(tenant, from, to)
+    if (refusal === undefined) this.#bytes.add(tenant, to - from)
     return refusal
   }
 
-  leave(_tenant: string, heldBytes: number): void {
-    this.#count--
-    this.#heldBytes -= heldBytes
+  leave(tenant: string, heldBytes: number): void {
+    this.#places.add(tenant, -1)
+    this.#bytes.add(tenant, -heldBytes)
   }
 
-  #lackOfPlace(): Fault | undefined {
+  #lackOfPlace(tenant: string): Fault | undefined {
     const { maxRequests } = this.limits
-    if (this.#count < maxRequests) return undefined
-    return { code: 'overloaded', message: `The server is at its limit of ${maxRequests} requests (--max-requests)` }
+    const isFull = this.#places.used >= maxRequests
+    if (!isFull && this.#places.allows(tenant, 1)) return undefined
+    const message = `The server is at its limit of ${maxRequests} requests (--max-requests)${isFull ? '' : BUT_FOR_SHARES}`
+    return { code: 'overloaded', message }
   }
 
   /** A request that is alone always has room, or it would be told to retry what could never work. */
-  #lackOfRoom(from: number, to: number): Fault | undefined {
+  #lackOfRoom(tenant: string, from: number, to: number): Fault | undefined {
     const { maxInflightBytes } = this.limits
-    const others = this.#heldBytes - from
-    if (to <= Math.max(from, SMALL_REQUEST_BYTES) || others === 0 || others + to <= maxInflightBytes) return undefined
-    const message = `The request needs ${to} bytes, and others hold ${others} of the ${maxInflightBytes} (--max-inflight-bytes)`
+    const others = this.#bytes.used - from
+    if (to <= Math.max(from, SMALL_REQUEST_BYTES) || others === 0) return undefined
+    if (this.#bytes.allows(tenant, to - from)) return undefined
+    const shares = others + to > maxInflightBytes ? '' : BUT_FOR_SHARES
+    const message = `The request needs ${to} bytes, and others hold ${others} of the ${maxInflightBytes} (--max-inflight-bytes)${shares}`
     return { code: 'overloaded', message }
   }
 }

@@ -7,6 +7,7 @@ import { type RequestKey, shardOf } from '../core/request-key.js'
 import { Gauge, type StageGauges } from '../core/stage-gauges.js'
 import { End, Note } from '../core/step-frame.js'
 import type { EmitNote, EndSequence, Engine } from '../engines/engine.js'
+import { FairQueue } from './fair-queue.js'
 import { FrameSender } from './frame-sender.js'
 import { Sequence } from './sequence.js'
 
@@ -24,10 +25,11 @@ export interface SchedulerParts {
 
 const UNTIL_WOKEN = Number.POSITIVE_INFINITY
 
-/** Continuous batching: sequences join and leave the batch at every step, first come, first served. */
+/** Continuous batching: sequences join and leave the batch at every step. */
 export class Scheduler {
   readonly #senders: FrameSender[]
-  readonly #waiting = new Set<Sequence>()
+  readonly #queue = new FairQueue()
+  readonly #waiting: ReadonlySet<Sequence> = this.#queue.waiting
   /** Those that the engine holds, oldest first. */
   readonly #started: Sequence[] = []
   readonly #batch: Sequence[] = []
@@ -106,7 +108,7 @@ export class Scheduler {
     const shard = shardOf(request.key, this.#senders.length)
     const length = request.prompts.length * request.choicesPerPrompt
     const sequences = Array.from({ length }, (_, choice) => new Sequence(request, choice, shard))
-    for (const sequence of sequences) this.#waiting.add(sequence)
+    for (const sequence of sequences) this.#queue.add(sequence)
     this.#deadlines.set(sequences[0]!, this.parts.now() + this.parts.queueTimeoutMs)
     if (length > 1) this.#siblings.set(request.key, new Map(sequences.entries()))
   }
@@ -168,7 +170,9 @@ export class Scheduler {
 
   #startWaiting(): void {
     const { board, engine, maxNumSeqs } = this.parts
-    for (const sequence of this.#waiting) {
+    const places = maxNumSeqs - this.#batch.length - this.#keptPlaces
+    if (places === 0) return
+    for (const sequence of this.#queue.inTurn(places)) {
       if (this.#batch.length + this.#keptPlaces === maxNumSeqs) return
       if (board.standingOf(sequence) !== Standing.running) continue
       try {
@@ -179,7 +183,7 @@ export class Scheduler {
       }
       // Later requests do not pass one that waits for memory, or a long prompt could wait for ever.
       if (sequence.state === undefined) return
-      this.#waiting.delete(sequence)
+      this.#queue.start(sequence)
       this.#deadlines.delete(sequence)
       sequence.masks?.exchange.ask()
       this.#started.push(sequence)
@@ -245,7 +249,7 @@ export class Scheduler {
 
   #forget(sequence: Sequence): void {
     sequence.masks?.exchange.close()
-    this.#waiting.delete(sequence)
+    this.#queue.delete(sequence)
     this.#deadlines.delete(sequence)
     const siblings = this.#siblings.get(sequence.key)
     if (siblings?.delete(sequence.choice) && siblings.size === 0) this.#siblings.delete(sequence.key)

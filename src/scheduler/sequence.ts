@@ -14,6 +14,7 @@ export class Sequence implements Seat {
   readonly key: RequestKey
   readonly slot: number
   readonly ticket: number
+  readonly tenant: string
   readonly spec: SequenceSpec
   readonly masks: SequenceMasks | undefined
   /** The engine's, once it has started the sequence. */
@@ -37,6 +38,7 @@ export class Sequence implements Seat {
     this.key = request.key
     this.slot = request.seat.slot
     this.ticket = request.seat.ticket
+    this.tenant = request.tenant
     this.#maxTokens = maxTokens
     this.#stopBits = stopIds.reduce((bits, id) => bits | (1 << id), 0)
     this.masks = request.masks && new SequenceMasks(new MaskExchange(request.masks, choice))
@@ -54,6 +56,10 @@ export class Sequence implements Seat {
       masks: this.masks,
       grammar: request.grammar,
     }
+  }
+
+  get generated(): number {
+    return this.#generated
   }
 
   /** It wants no token, so the one that the engine gives is dropped. */

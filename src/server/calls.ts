@@ -3,6 +3,7 @@ import type { Fault } from '../core/errors.js'
 import type { Route } from '../ingress/job.js'
 import type { Pipeline } from '../pipeline/pipeline.js'
 import type { Identity } from '../tenants/api-key.js'
+import type { Limiter } from '../tenants/limits/limiter.js'
 import type { Responses } from '../tenants/responses.js'
 import type { Sessions } from '../tenants/sessions.js'
 import type { Settings } from './settings.js'
@@ -11,6 +12,7 @@ import type { Sweeper } from './sweeper.js'
 export interface CallContext {
   settings: Pick<Settings, 'maxBodyBytes' | 'maxStreamBufferBytes' | 'stallTimeout' | 'uploadTimeout'>
   sweeper: Sweeper
+  limiter: Limiter
   responses: Responses
   sessions: Sessions
 }

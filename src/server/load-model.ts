@@ -28,6 +28,7 @@ export interface LoadedModel {
 export interface LoadContext extends LoadHooks {
   log: Logger
   shutdown: ShutdownSignal
+  keyCount: () => number
   responses: Responses
   /** A thread died and could not be replaced. */
   onLost(error: Error): void
@@ -69,7 +70,16 @@ export async function loadModel(settings: Settings, context: LoadContext): Promi
     const message = fleet && outageOf(fleet)
     return message === undefined ? undefined : { code: 'not_ready', message }
   }
-  pipeline = new Pipeline({ stages: threads, outage, model, maxRequests, maxInflightBytes, onFault, onSummary })
+  pipeline = new Pipeline({
+    stages: threads,
+    outage,
+    model,
+    maxRequests,
+    maxInflightBytes,
+    keyCount: context.keyCount,
+    onFault,
+    onSummary,
+  })
   followFleet()
   return {
     pipeline,

@@ -7,6 +7,8 @@ import { flagOf } from '../core/settings-table.js'
 import { ShutdownSignal } from '../core/shutdown-signal.js'
 import { keyRecordsOf } from '../tenants/key-settings.js'
 import { Keyring } from '../tenants/keyring.js'
+import { Limiter } from '../tenants/limits/limiter.js'
+import { RedisLedger } from '../tenants/limits/redis-ledger.js'
 import { MemoryResponseStore } from '../tenants/memory-response-store.js'
 import { Responses } from '../tenants/responses.js'
 import { Sessions } from '../tenants/sessions.js'
@@ -84,6 +86,7 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
     sweeper: new Sweeper(),
     guard: new BrowserGuard(settings, address),
     keyring,
+    limiter: new Limiter(shared.redis && new RedisLedger(shared.redis, log)),
     webSockets,
     shared,
     sessions,
@@ -151,7 +154,15 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
   let metricsPort: Transport | undefined
   try {
     if (settings.metricsPort !== undefined) metricsPort = await listenForMetrics(address, settings.metricsPort, state)
-    loaded = await loadModel(settings, { ...hooks, log, shutdown, responses, onLost, onSummary: observer.takeSummary })
+    loaded = await loadModel(settings, {
+      ...hooks,
+      keyCount: () => keyring.size,
+      log,
+      shutdown,
+      responses,
+      onLost,
+      onSummary: observer.takeSummary,
+    })
   } catch (error) {
     shared.close()
     await Promise.all([transport.close(), metricsPort?.close()])

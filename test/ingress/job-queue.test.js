@@ -10,9 +10,9 @@ function queueOf(workers) {
         for (const job of jobs) running.set(job.name, () => resolve(jobs))
       }),
   )
-  const add = (name) => {
+  const add = (name, tenant = '') => {
     const queued = {
-      job: { name, body: { length: name.startsWith('large') ? 1e7 : 100 } },
+      job: { name, tenant, body: { length: name.startsWith('large') ? 1e7 : 100 } },
       done: () => running.delete(name),
     }
     queue.add(queued)
@@ -47,4 +47,16 @@ test('jobs that waited go to a worker together, but leave the others their share
   for (let number = 1; number <= 8; number++) add(`small ${number}`)
   await finish('small 1')
   expect(names()).toEqual([2, 3, 4, 5].map((number) => `small ${number}`))
+})
+
+test('keys take turns', async () => {
+  const { add, names, finish } = queueOf(1)
+  for (const name of ['large 1', 'large 2', 'large 3', 'large 4']) add(name, 'flood')
+  add('large 5', 'quiet')
+  const order = []
+  while (names().length > 0) {
+    order.push(names()[0])
+    await finish(names()[0])
+  }
+  expect(order).toEqual([1, 2, 5, 3, 4].map((number) => `large ${number}`))
 })

@@ -1,0 +1,78 @@
+import type { Fault } from '../../core/errors.js'
+import type { RequestSummary, TokenCost } from '../../core/request-summary.js'
+import type { Eventually, Permit } from '../../pipeline/caller.js'
+import type { ApiKey, Identity } from '../api-key.js'
+import type { Balance, Claim, Entry, Ledger, LimitName } from './ledger.js'
+import { limitHeaders, neverFits, overLimit } from './wording.js'
+
+export interface PermitHome {
+  readonly ledger: Ledger
+  noteRefusal(limit: LimitName): void
+}
+
+/** What is held for a reply of unknown length: a long answer, but little enough that many can run at once. */
+const USUAL_OUTPUT_TOKENS = 1024
+const LEAST_OPEN_REPLIES = 16
+
+/** A `max_tokens` that the limit has room for is held whole, so requests that state one cannot pass the limit. */
+function outputToHold({ prompt, leastOutput, mostOutput, isMostStated }: TokenCost, limit: number): number {
+  const room = limit - prompt
+  if (isMostStated && mostOutput <= room) return mostOutput
+  const guess = isMostStated ? limit / 4 : Math.min(USUAL_OUTPUT_TOKENS, limit / LEAST_OPEN_REPLIES)
+  return Math.max(leastOutput, Math.min(Math.ceil(guess), mostOutput, room))
+}
+
+export class KeyPermit implements Permit {
+  #totals: Claim | undefined
+  #hasEntered = false
+
+  constructor(
+    private readonly home: PermitHome,
+    private readonly identity: Identity,
+    private readonly id: string,
+  ) {}
+
+  get headers(): Readonly<Record<string, string>> {
+    return this.#totals === undefined ? {} : limitHeaders(this.identity.key, this.#totals)
+  }
+
+  enter(): Eventually<Fault | undefined> {
+    return this.#ask('enter', this.identity.key, { requests: 1, tokens: 0, held: 0 })
+  }
+
+  charge(cost: TokenCost): Eventually<Fault | undefined> {
+    const { key } = this.identity
+    const limit = key.tokensPerMinute
+    if (limit === undefined) return undefined
+    if (cost.prompt + cost.leastOutput <= limit) {
+      return this.#ask('charge', key, { requests: 1, tokens: cost.prompt, held: outputToHold(cost, limit) })
+    }
+    this.home.noteRefusal('tokens')
+    return neverFits(key, this.#withoutThisRequest(), cost)
+  }
+
+  settle({ wasAccepted, fault, tokens }: RequestSummary): void {
+    if (!this.#hasEntered) return
+    const isCharged = wasAccepted && fault !== 'queue_timeout'
+    const claim = { requests: Number(isCharged), tokens: isCharged ? tokens.prompt + tokens.output : 0, held: 0 }
+    void this.home.ledger.post({ step: 'settle', key: this.identity.key, id: this.id, claim })
+  }
+
+  #ask(step: Entry['step'], key: ApiKey, claim: Claim): Eventually<Fault | undefined> {
+    const read = (balance: Balance): Fault | undefined => {
+      this.#totals = balance
+      this.#hasEntered ||= balance.refusedBy === undefined
+      if (balance.refusedBy === undefined) return undefined
+      this.home.noteRefusal(balance.refusedBy)
+      return overLimit(balance.refusedBy, key, this.#withoutThisRequest(), claim)
+    }
+    const answer = this.home.ledger.post({ step, key, id: this.id, claim })
+    return answer instanceof Promise ? answer.then(read) : read(answer)
+  }
+
+  /** The totals as they will be once a refused request has been given back. */
+  #withoutThisRequest(): Claim {
+    const { requests = 0, tokens = 0, held = 0 } = this.#totals ?? {}
+    return { requests: Math.max(0, requests - Number(this.#hasEntered)), tokens, held }
+  }
+}
