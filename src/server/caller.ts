@@ -8,7 +8,7 @@ export function callerOf({ identity, context, pipeline }: Service, socket?: stri
   const { key } = identity
   return {
     tenant: key.name,
-    permit: () => undefined,
+    permit: () => context.limiter.permit(identity),
     recorder: () => context.responses.recorder(key.name, socket),
     takesServedModel: true,
     lease(name = '') {
