@@ -107,7 +107,17 @@ export interface SchedulerReport {
   fault: Fault
 }
 
+/** What a shard had counted of a request when it let go of it, however that ended. */
+export interface Tally {
+  seat: Seat
+  choices: number
+  cached: number
+  output: number
+}
+
 export interface ShardReport {
+  /** One for every request that the shard has opened, no later than its last bytes. */
+  tallies: Tally[]
   batches: ArrayBuffer[]
   /** Choices that met a stop string while their request goes on. */
   endedChoices: { key: RequestKey; choice: number }[]

@@ -11,17 +11,28 @@ export type Standing = (typeof Standing)[keyof typeof Standing]
 
 const DEPARTURES = 0
 const FIRST_SLOT = 1
+/** A place has its standing, and two times of two words each. */
+const WORDS_PER_PLACE = 5
+
+/** The moments of a request that only the scheduler sees. */
+export const Moment = { started: 0, firstToken: 1 } as const
+export type Moment = (typeof Moment)[keyof typeof Moment]
 
 /**
- * Carries aborts and credit from the I/O thread, its only writer, back to the stages. It is one shared word for each
+ * Carries aborts and credit from the I/O thread back to the stages. It is one shared word for each
  * request and not a queue, so it cannot fill: the ticket while the request has credit, its negative while it has
- * none, and anything else once the request is gone.
+ * none, and anything else once the request is gone. The scheduler writes only the times of its moments.
  */
 export class RequestBoard {
-  constructor(readonly memory: Int32Array) {}
+  readonly #times: Float64Array
+
+  constructor(readonly memory: Int32Array) {
+    this.#times = new Float64Array(memory.buffer, (4 * memory.length) / WORDS_PER_PLACE)
+  }
 
   static withSlots(slots: number): RequestBoard {
-    return new RequestBoard(sharedWords(FIRST_SLOT + slots))
+    // An even count of places aligns the times.
+    return new RequestBoard(sharedWords(WORDS_PER_PLACE * 2 * Math.ceil((FIRST_SLOT + slots) / 2)))
   }
 
   /** Changes whenever a request leaves, so that a reader knows when to look over those that wait. */
@@ -36,6 +47,22 @@ export class RequestBoard {
 
   setCredit(seat: Seat, hasCredit: boolean): void {
     Atomics.store(this.memory, FIRST_SLOT + seat.slot, hasCredit ? seat.ticket : -seat.ticket)
+  }
+
+  /** Comes before the scheduler hears of the request. */
+  clearTimes({ slot }: Seat): void {
+    this.#times.fill(Number.NaN, 2 * slot, 2 * slot + 2)
+  }
+
+  /** Keeps the earliest of a request's choices. The frames that follow are what publishes it. */
+  stamp(seat: Seat, moment: Moment, time: number): void {
+    if (this.standingOf(seat) === Standing.gone || this.timeOf(seat, moment) !== undefined) return
+    this.#times[2 * seat.slot + moment] = time
+  }
+
+  timeOf({ slot }: Seat, moment: Moment): number | undefined {
+    const time = this.#times[2 * slot + moment]!
+    return Number.isNaN(time) ? undefined : time
   }
 
   remove(seat: Seat): void {

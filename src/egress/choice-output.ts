@@ -37,6 +37,10 @@ export class ChoiceOutput implements Choice {
     this.#echoesLogprobs = spec.echo && spec.logprobs !== undefined && reply.echoesLogprobs
   }
 
+  get tokens(): number {
+    return this.#text.tokens
+  }
+
   get ended(): boolean {
     return this.#text.ended
   }

@@ -3,6 +3,7 @@ import type { End, Note } from '../core/step-frame.js'
 /** Turns one choice's ids and notes into pieces, and gives them to its reply. */
 export interface Choice {
   readonly ended: boolean
+  readonly tokens: number
   note(kind: Note, words: Uint32Array): void
   /** Takes a row's ids, as far as the text's end. */
   advance(ids: Uint32Array, end: End): void

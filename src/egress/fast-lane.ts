@@ -9,12 +9,13 @@ import type { Framing } from '../dialects/wire.js'
 import type { TokenTable } from '../tokenizer/codec.js'
 import { unfinishedBytesOf } from '../tokenizer/token-decoder.js'
 import { ChoicesReply } from './choices-reply.js'
-import type { Lane, OnChoiceStopped } from './lane.js'
+import type { Lane, OnChoiceStopped, OnClosed } from './lane.js'
 
 /** Text that the native lane leaves for the dialect to frame. `stop` is an index into the stops, or -1. */
 type Handoff = [key: RequestKey, choice: number, text: string, tokens: number, stop: number, end: End, lastId: number]
 type FlatHandoffs = Handoff[number][] | undefined
 const HANDOFF_LENGTH = 7
+const TOKENS_AT = 3
 
 interface NativeLane {
   open(
@@ -53,13 +54,14 @@ export class FastLane implements Lane {
     /** The native lane reads this memory, which must stay reachable. */
     private readonly table: TokenTable,
     private readonly onChoiceStopped: OnChoiceStopped,
+    private readonly onClosed: OnClosed | undefined,
   ) {}
 
   /** Undefined without the addon. */
-  static create(table: TokenTable, onChoiceStopped: OnChoiceStopped): FastLane | undefined {
+  static create(table: TokenTable, onChoiceStopped: OnChoiceStopped, onClosed?: OnClosed): FastLane | undefined {
     const { addon } = loadAddon<EgressAddon>()
     const native = addon && new addon.FastLane(table.bytes, table.offsets, table.special, LIMITS.eventBytes)
-    return native && new FastLane(native, table, onChoiceStopped)
+    return native && new FastLane(native, table, onChoiceStopped, onClosed)
   }
 
   static serves(spec: ReplySpec): boolean {
@@ -110,13 +112,14 @@ export class FastLane implements Lane {
   }
 
   interrupt(key: RequestKey): void {
-    this.#takeOver(this.native.interrupt(key))
+    const unfinished = this.native.interrupt(key)
+    this.#takeOver(unfinished)
     this.native.write(key, NO_BYTES, OutputStatus.interrupted)
-    this.close(key)
+    this.#forget(key, unfinished)
   }
 
   close(key: RequestKey): void {
-    if (this.#replies.delete(key)) this.native.close(key)
+    if (this.#replies.has(key)) this.#forget(key, this.native.interrupt(key))
   }
 
   takeBatch(): ArrayBuffer | undefined {
@@ -124,6 +127,17 @@ export class FastLane implements Lane {
   }
 
   readonly #note: VisitNote = (key, choice, kind, words) => this.#replies.get(key)?.note(choice, kind, words)
+
+  /** `unfinished` has a handoff for each choice that has not ended. */
+  #forget(key: RequestKey, unfinished: FlatHandoffs = []): void {
+    const reply = this.#replies.get(key)
+    if (reply === undefined) return
+    this.#replies.delete(key)
+    this.native.close(key)
+    let tokens = 0
+    for (let at = TOKENS_AT; at < unfinished.length; at += HANDOFF_LENGTH) tokens += unfinished[at] as number
+    this.onClosed?.(reply.tally(tokens))
+  }
 
   #takeOver(handoffs: FlatHandoffs): void {
     for (let at = 0; handoffs !== undefined && at < handoffs.length; at += HANDOFF_LENGTH) {
@@ -138,7 +152,7 @@ export class FastLane implements Lane {
         { text },
         { tokens, stopString: stop < 0 ? undefined : reply.spec.rules.stops[stop], end, lastId },
       )
-      if (reply.finished) this.close(key)
+      if (reply.finished) this.#forget(key)
       else if (end === End.none) this.onChoiceStopped(key, choice)
     }
   }

@@ -8,7 +8,7 @@ import { BlockReply } from './block-reply.js'
 import type { Choice } from './choice.js'
 import { ChoiceOutput } from './choice-output.js'
 import { ChoicesReply } from './choices-reply.js'
-import type { Lane, OnChoiceStopped } from './lane.js'
+import type { Lane, OnChoiceStopped, OnClosed } from './lane.js'
 import { Outbox, OutboxRow } from './outbox.js'
 import { ParsedChoice } from './parsed-choice.js'
 import type { Reply } from './reply.js'
@@ -30,6 +30,7 @@ export class GeneralLane implements Lane {
   constructor(
     private readonly vocabulary: Vocabulary,
     private readonly onChoiceStopped: OnChoiceStopped,
+    private readonly onClosed?: OnClosed,
   ) {}
 
   get openCount(): number {
@@ -60,13 +61,18 @@ export class GeneralLane implements Lane {
   interrupt(key: RequestKey): void {
     const request = this.#requests.get(key)
     if (request === undefined) return
+    this.close(key)
     for (const choice of request.choices) choice.interrupt()
     request.row.interrupt()
-    this.close(key)
   }
 
   close(key: RequestKey): void {
+    const request = this.#requests.get(key)
+    if (request === undefined) return
     this.#requests.delete(key)
+    this.onClosed?.(
+      request.reply.tally(request.choices.reduce((sum, { ended, tokens }) => sum + (ended ? 0 : tokens), 0)),
+    )
   }
 
   takeBatch(): ArrayBuffer | undefined {

@@ -1,9 +1,12 @@
-import type { ReplySpec } from '../core/messages.js'
+import type { ReplySpec, Tally } from '../core/messages.js'
 import type { RequestKey } from '../core/request-key.js'
 import type { FrameMemory } from '../core/step-frame.js'
 
 /** Told when a stop string ends one choice of a request that goes on, so that the engine can drop it. */
 export type OnChoiceStopped = (key: RequestKey, choice: number) => void
+
+/** Told once of each request that a lane has opened, when it closes it. */
+export type OnClosed = (tally: Tally) => void
 
 /** One way from step frames to bytes. A key that is not open in the lane is passed over by every method. */
 export interface Lane {

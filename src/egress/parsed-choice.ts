@@ -29,7 +29,7 @@ export class ParsedChoice implements Choice, PartSink {
   #call: Call | undefined
   /** The marker being pushed, if it must not show as content. */
   #hidden: string | undefined
-  #tokens = 0
+  tokens = 0
   /** Tokens that give no text, as markers do, count with the next text. These have been counted. */
   #placedTokens = 0
   #reasoningTokens = 0
@@ -57,7 +57,7 @@ export class ParsedChoice implements Choice, PartSink {
   }
 
   advance(ids: Uint32Array, end: End): void {
-    if (this.#tokens === 0) this.#sendPrompt()
+    if (this.tokens === 0) this.#sendPrompt()
     for (let at = 0; at < ids.length && !this.ended; at++)
       this.#push(ids[at]!, end === End.stopId && at === ids.length - 1)
     const isOurs = this.ended
@@ -65,7 +65,7 @@ export class ParsedChoice implements Choice, PartSink {
     if (!this.ended) return this.#send()
     const { reasoningFormat } = this.reply.spec.parsing!
     this.reply.finish(this.index, this.#lastPiece(), {
-      tokens: this.#tokens,
+      tokens: this.tokens,
       stopString: this.#stops.stop,
       end: isOurs ? End.none : end,
       lastId: isOurs ? undefined : ids.at(-1),
@@ -77,13 +77,13 @@ export class ParsedChoice implements Choice, PartSink {
   interrupt(): void {
     if (this.ended) return
     this.#flush(true)
-    if (this.#tokens > 0) this.reply.add(this.index, this.#lastPiece())
+    if (this.tokens > 0) this.reply.add(this.index, this.#lastPiece())
   }
 
   reasoning(text: string): void {
     if (this.ended) return
     if (this.#channel !== REASONING) this.#releaseContent()
-    this.#reasoningTokens += this.#tokens - this.#placedTokens
+    this.#reasoningTokens += this.tokens - this.#placedTokens
     this.#emit(REASONING, text)
   }
 
@@ -92,8 +92,8 @@ export class ParsedChoice implements Choice, PartSink {
     const hidden = this.#hidden
     // A marker that comes back with other text is part of a malformed call, of which nothing may be lost.
     const shown = hidden !== undefined && text.trim() === hidden ? text.replace(hidden, '') : text
-    const ready = this.#stops.push(shown, this.#tokens)
-    this.#placedTokens = this.#tokens
+    const ready = this.#stops.push(shown, this.tokens)
+    this.#placedTokens = this.tokens
     this.#channel = undefined
     if (ready !== '') this.#emit(undefined, ready)
     if (this.#stops.stop !== undefined) this.ended = true
@@ -124,7 +124,7 @@ export class ParsedChoice implements Choice, PartSink {
   }
 
   #push(id: number, isStopId: boolean): void {
-    this.#tokens++
+    this.tokens++
     this.#waiting?.push(id)
     const { skipSpecialTokens, includeStop } = this.reply.spec.rules
     this.#hidden = undefined
@@ -143,7 +143,7 @@ export class ParsedChoice implements Choice, PartSink {
     if (rest !== '') this.#parser.push(rest)
     this.#parser.end(isCut)
     this.#releaseContent()
-    if (this.#channel === REASONING) this.#reasoningTokens += this.#tokens - this.#placedTokens
+    if (this.#channel === REASONING) this.#reasoningTokens += this.tokens - this.#placedTokens
     this.ended = true
   }
 
@@ -158,7 +158,7 @@ export class ParsedChoice implements Choice, PartSink {
     else this.#piece.text += text
     this.#waiting?.moveTo(this.#piece)
     this.#channel = channel
-    this.#placedTokens = this.#tokens
+    this.#placedTokens = this.tokens
   }
 
   #send(): void {

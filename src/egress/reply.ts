@@ -1,4 +1,4 @@
-import type { ReplySpec } from '../core/messages.js'
+import type { ReplySpec, Tally } from '../core/messages.js'
 import type { OutputStatus } from '../core/output-batch.js'
 import { End, Note } from '../core/step-frame.js'
 import type { Ending, Piece, Usage } from '../dialects/dialect.js'
@@ -85,6 +85,12 @@ export abstract class Reply {
       reasoningTokens: this.#reasoningTokens,
       failovers: this.failovers,
     })
+  }
+
+  /** `unfinishedTokens` are those of the choices that have not ended. */
+  tally(unfinishedTokens: number): Tally {
+    const output = this.#completionTokens + unfinishedTokens
+    return { seat: this.spec.seat, choices: this.choiceCount, cached: this.#cachedTokens, output }
   }
 
   #endingOf({ stopString, end, lastId }: Cut): Ending {

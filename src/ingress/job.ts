@@ -8,7 +8,7 @@ import type { Seat } from '../core/request-board.js'
 import type { RequestKey } from '../core/request-key.js'
 import type { TokenCost } from '../core/request-summary.js'
 import { show } from '../core/show.js'
-import type { SamplingDefaults } from '../dialects/openai/requests.js'
+import type { ModelDefaults } from '../dialects/openai/requests.js'
 import type { Route } from '../dialects/requests.js'
 
 export type { Route }
@@ -22,7 +22,7 @@ export interface ModelHandle {
   eosIds: number[]
   fingerprint: string
   /** For the fields that a request leaves out. */
-  defaults: SamplingDefaults
+  defaults: ModelDefaults
   /** What its engine cannot do. */
   lacks: Feature[]
   engine: 'onnx' | 'echo' | 'remote'

@@ -46,10 +46,10 @@ export function planGeneration(
   // Ids are within the tokenizer's vocabulary by now, but a model's may be smaller.
   if (model.vocabSize < codec.vocabSize)
     for (const { ids } of prompts) checkIds(ids, model.vocabSize, PROMPT_FIELD[dialect])
-  const stops = readStops(fields.stop, codec)
+  const stops = readStops(fields.stop ?? model.defaults.stop, codec)
   const stopReasons: ReplySpec['stopReasons'] = [...stops.specialIds]
   for (const id of stopTokenIds) stopReasons.push([id, id])
-  const lengths = planLengths(generation, model.maxModelLen)
+  const lengths = planLengths(generation, model.maxModelLen, model.defaults.max_tokens)
   const promptLogprobs = promptLogprobsOf(generation)
   const showsPromptIds = fields.return_token_ids || promptLogprobs !== undefined
 

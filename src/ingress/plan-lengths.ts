@@ -29,13 +29,14 @@ function mostHeldOf(generation: Generation): { tokens: number; limit: string } {
 }
 
 /** Checks each prompt against the context, and gives the most tokens that its choices may have. */
-export function planLengths(generation: Generation, maxModelLen: number): number[] {
+export function planLengths(generation: Generation, maxModelLen: number, byDefault?: number): number[] {
   const { dialect, fields, prompts } = generation
   const field = fields.max_completion_tokens === undefined ? 'max_tokens' : 'max_completion_tokens'
   const asked = fields[field]
   const needed = asked ?? Math.max(1, fields.min_tokens)
   const mostHeld = mostHeldOf(generation)
-  const fallback = dialect === 'completions' ? Math.max(COMPLETIONS_MAX_TOKENS, needed) : Number.POSITIVE_INFINITY
+  const ofDialect = dialect === 'completions' ? COMPLETIONS_MAX_TOKENS : Number.POSITIVE_INFINITY
+  const fallback = Math.max(byDefault ?? ofDialect, needed)
   const promptField = PROMPT_FIELD[dialect]
   return prompts.map(({ ids }, index) => {
     const name = prompts.length > 1 ? `${promptField}[${index}]` : promptField

@@ -28,6 +28,7 @@ function logitBiasOf(given: JsonObject, vocabSize: number): LogitBias | undefine
 export function planSampling(fields: GenerationFields, { key, model }: IngressJob): Sampling {
   const { defaults } = model
   const topP = fields.top_p ?? defaults.top_p ?? 1
+  const seed = fields.seed ?? defaults.seed
   return {
     temperature: fields.temperature ?? defaults.temperature ?? 1,
     // The smallest nucleus is the likeliest token alone.
@@ -38,7 +39,7 @@ export function planSampling(fields: GenerationFields, { key, model }: IngressJo
     frequencyPenalty: fields.frequency_penalty ?? defaults.frequency_penalty ?? 0,
     repetitionPenalty: fields.repetition_penalty ?? defaults.repetition_penalty ?? 1,
     logitBias: fields.logit_bias && logitBiasOf(fields.logit_bias, model.vocabSize),
-    seed: fields.seed === undefined ? mix64(key) : BigInt.asUintN(64, BigInt(fields.seed)),
-    isSeeded: fields.seed !== undefined,
+    seed: seed === undefined ? mix64(key) : BigInt.asUintN(64, BigInt(seed)),
+    isSeeded: seed !== undefined,
   }
 }

@@ -2,7 +2,7 @@
 import { type Fault, invalidRequest } from '../core/errors.js'
 import type { GrammarSpec } from '../core/grammar-spec.js'
 import type { ResponsesSpec } from '../core/responses-spec.js'
-import { GENERATION_DEFAULTS } from '../dialects/openai/requests.js'
+import { GENERATION_DEFAULTS, type SamplingDefaults } from '../dialects/openai/requests.js'
 import { responseIdOf } from '../dialects/responses/ids.js'
 import type { ResponsesFields } from '../dialects/responses/request.js'
 import type { ChatRequest, Ignore } from './chat-request.js'
@@ -78,7 +78,7 @@ const summaryOf = ({ reasoning }: ResponsesFields): string | null =>
 
 function initialResponse(fields: ResponsesFields, { job: { key, model }, body }: Context): object {
   const hint = (name: string): string | null => (typeof body.value[name] === 'string' ? body.value[name] : null)
-  const sampled = (name: keyof typeof model.defaults, neutral: number): number =>
+  const sampled = (name: keyof SamplingDefaults, neutral: number): number =>
     fields[name] ?? model.defaults[name] ?? neutral
   const givenFormat = (body.value.text as { format?: object } | null | undefined)?.format
   return {

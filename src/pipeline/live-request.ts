@@ -2,7 +2,7 @@ import { CANCELLED, type Fault } from '../core/errors.js'
 import { Lifecycle, type Outcome } from '../core/lifecycle.js'
 import { pack } from '../core/mailbox.js'
 import type { MaskMemory } from '../core/mask-exchange.js'
-import type { ShardMessage } from '../core/messages.js'
+import type { ShardMessage, Tally } from '../core/messages.js'
 import { OutputStatus } from '../core/output-batch.js'
 import type { Seat } from '../core/request-board.js'
 import { type RequestKey, shardOf } from '../core/request-key.js'
@@ -37,6 +37,8 @@ export class LiveRequest implements Prepared {
   #recording: Recording | undefined
   #fault: Fault | undefined
   #wasAccepted = false
+  /** Its shard has yet to say how many tokens it had. */
+  #awaitsTally = false
   /** It runs to its end whether or not its client stays. */
   #isBackground = false
   #hasCredit = true
@@ -67,11 +69,11 @@ export class LiveRequest implements Prepared {
     return shards[shardOf(this.key, shards.length)]!
   }
 
-  /** Whether the scheduler and a shard have it. */
   get tenant(): string {
     return this.intent.caller.tenant
   }
 
+  /** Whether the scheduler and a shard have it. */
   get generating(): boolean {
     return this.lifecycle.phase === 'queued' || this.lifecycle.phase === 'streaming'
   }
@@ -128,6 +130,19 @@ export class LiveRequest implements Prepared {
     if (this.#recording !== undefined) this.#recording.finalResponse = bytes
   }
 
+  takeTally(tally: Tally): void {
+    this.meter.count(tally)
+    this.#awaitsTally = false
+    this.releaseIfDone()
+  }
+
+  /** Its shard is gone, and with it the count of its output. */
+  loseShard(fault: Fault): void {
+    this.#awaitsTally = false
+    if (this.generating) this.fail(fault)
+    this.releaseIfDone()
+  }
+
   /** Fails the request after the text that has been generated so far. */
   interrupt(fault: Fault): void {
     if (!this.generating) return this.fail(fault)
@@ -169,6 +184,9 @@ export class LiveRequest implements Prepared {
     this.meter.tokens.prompt = result.cost.prompt
     if (result.type === 'answer') return this.#complete(result.bytes)
     this.lifecycle.moveTo('queued')
+    this.#awaitsTally = true
+    this.meter.enterStage()
+    this.stages.board.clearTimes(this.seat)
     // The shard needs no waking: it reads its mail before any frame, and this mail is there before the first.
     this.shard.post(result.reply)
     const { scheduler } = this.stages
@@ -180,7 +198,7 @@ export class LiveRequest implements Prepared {
 
   releaseIfDone(): void {
     if (this.#released || !this.#closed || !this.lifecycle.ended) return
-    if (this.#preparation.isAwaited || this.#recording !== undefined) return
+    if (this.#preparation.isAwaited || this.#awaitsTally || this.#recording !== undefined) return
     this.#released = true
     const { permit, lease } = this.#preparation
     const { route, caller } = this.intent
@@ -207,7 +225,7 @@ export class LiveRequest implements Prepared {
   }
 
   #openRecord(record: ResponseRecord): boolean {
-    const recorder = this.intent.caller.recorder()
+    const recorder = this.#preparation.recorder
     const refusal = recorder.open(record, (fault) => this.fail(fault))
     if (refusal === undefined) this.#recording = new Recording(recorder)
     else this.fail(refusal)
@@ -245,6 +263,7 @@ export class LiveRequest implements Prepared {
   }
 
   #end(outcome: Outcome): void {
+    if (this.generating) this.meter.leaveEngine(this.stages.board, this.seat, outcome === 'completed')
     if (this.generating && outcome !== 'completed') this.#tellShard('close')
     this.#leaveBoard()
     this.#stream = undefined

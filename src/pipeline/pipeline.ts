@@ -87,10 +87,11 @@ export class Pipeline {
     return new Promise((resolve) => (this.activeCount === 0 ? resolve() : this.#idleWaiters.push(resolve)))
   }
 
-  takeShardReport({ batches, endedChoices, records }: ShardReport, { scheduler }: Stages): void {
+  takeShardReport({ batches, endedChoices, records, tallies }: ShardReport, { scheduler }: Stages): void {
     for (const { key, choice } of endedChoices) scheduler.post(pack({ type: 'end-choice', key, choice }))
     if (endedChoices.length > 0) scheduler.wake()
     for (const { seat, bytes } of records) this.#find(seat.slot, seat.ticket)?.takeRecord(bytes)
+    for (const tally of tallies) this.#find(tally.seat.slot, tally.seat.ticket)?.takeTally(tally)
     for (const batch of batches) readBatch(batch, this.#deliver)
   }
 
@@ -105,15 +106,17 @@ export class Pipeline {
 
   loseShard(index: number, fault: Fault, stages: Stages): void {
     const shard = stages.shards[index]
-    for (const request of this.#requestsOn(stages))
-      if (request.generating && request.shard === shard) request.fail(fault)
+    for (const request of this.#requestsOn(stages)) if (request.shard === shard) request.loseShard(fault)
   }
 
   /** A thread could not be replaced, so a request that waited for it would wait for ever. */
   breakDown(fault: Fault, stages: Stages): void {
     this.#breakdowns.set(stages, fault)
     if (stages === this.options.stages) this.refuseNewWork(fault)
-    for (const request of this.#requestsOn(stages)) request.fail(fault)
+    for (const request of this.#requestsOn(stages)) {
+      request.fail(fault)
+      request.loseShard(fault)
+    }
   }
 
   #requestsOn(stages: Stages): LiveRequest[] {

@@ -4,6 +4,7 @@ import type { GrammarUser } from '../grammar/grammar-worker.js'
 import type { IngressJob, IngressResult, StoredResponse } from '../ingress/job.js'
 import type { QueuedJob } from '../ingress/job-queue.js'
 import type { Eventually, ModelLease, Permit } from './caller.js'
+import type { Recorder } from './recorder.js'
 import type { RequestHome, RequestIntent } from './request-intent.js'
 import type { RequestMeter } from './request-meter.js'
 
@@ -36,6 +37,7 @@ export class Preparation {
   #awaitsPermit = false
   /** A body that came before the answer to `enter`. */
   #earlyBody: Uint8Array | undefined
+  #recorder: Recorder | undefined
   #job: QueuedJob | undefined
   #grammarUser: GrammarUser | undefined
 
@@ -51,6 +53,11 @@ export class Preparation {
   /** A model may take minutes to load, so a request that has ended does not wait for its lease. */
   get isAwaited(): boolean {
     return this.#awaitsPermit || this.#job !== undefined
+  }
+
+  get recorder(): Recorder {
+    this.#recorder ??= this.intent.caller.recorder()
+    return this.#recorder
   }
 
   /** Gives a refusal that is known at once. A later one fails the request. */
@@ -118,7 +125,7 @@ export class Preparation {
   }
 
   async #enqueueWithResponses(body: Uint8Array, ids: readonly string[]): Promise<void> {
-    const stored = await this.intent.caller.recorder().recall(ids)
+    const stored = await this.recorder.recall(ids)
     const bytes = stored.reduce((sum, { input, response }) => sum + input.length + response.length, body.length)
     if (this.request.holdBody(bytes)) this.#enqueue(body, stored)
   }

@@ -1,3 +1,5 @@
+import type { Tally } from '../core/messages.js'
+import { Moment, type RequestBoard, type Seat } from '../core/request-board.js'
 import type { StageTimings, TokenCounts } from '../core/request-summary.js'
 
 /** Gathers one request's counts and times, a few times in its life and never for a token. */
@@ -7,6 +9,7 @@ export class RequestMeter {
   readonly #admittedAt: number
   /** When the stage that it is in began. */
   #since: number
+  #choices = 1
 
   constructor(private readonly now: () => number) {
     this.#admittedAt = this.#since = now()
@@ -25,6 +28,27 @@ export class RequestMeter {
     const { timings } = this
     timings.ingress = (timings.ingress ?? 0) + workMs
     timings.ingressWait = (timings.ingressWait ?? 0) + Math.max(0, this.now() - this.#since - workMs)
+  }
+
+  count({ choices, cached, output }: Tally): void {
+    this.#choices = choices
+    this.tokens.cached = cached
+    this.tokens.output = output
+  }
+
+  /** A request that has completed has been counted by now. */
+  leaveEngine(board: RequestBoard, seat: Seat, hasCompleted: boolean): void {
+    const { timings } = this
+    const startedAt = board.timeOf(seat, Moment.started)
+    const firstTokenAt = board.timeOf(seat, Moment.firstToken)
+    if (startedAt === undefined) return
+    timings.queue = Math.max(0, startedAt - this.#since)
+    if (firstTokenAt !== undefined) timings.firstToken = Math.max(0, firstTokenAt - this.#admittedAt)
+    if (!hasCompleted) return
+    const now = this.now()
+    timings.engine = Math.max(0, now - startedAt)
+    const gaps = this.tokens.output / this.#choices - 1
+    if (firstTokenAt !== undefined && gaps >= 1) timings.betweenTokens = Math.max(0, now - firstTokenAt) / gaps
   }
 
   finish(): StageTimings {

@@ -4,6 +4,7 @@ import { FrameRing, type FrameRingMemory } from '../core/frame-ring.js'
 import { openMailbox } from '../core/mailbox.js'
 import type { SchedulerReport } from '../core/messages.js'
 import { RequestBoard } from '../core/request-board.js'
+import { sharedNow } from '../core/shared-clock.js'
 import { StageGauges } from '../core/stage-gauges.js'
 import { runStage, type StageData } from '../core/stage-loop.js'
 import { createEngine, type EngineSpec } from '../engines/create-engine.js'
@@ -38,7 +39,7 @@ await runStage<EngineInfo, SchedulerReport>(data, async (report, tell) => {
     board: new RequestBoard(setup.board),
     rings: setup.rings.map((memory) => new FrameRing(memory)),
     report,
-    now: () => performance.now(),
+    now: sharedNow,
   })
   const gauges = new StageGauges(setup.gauges)
   function turn(): number {

@@ -2,7 +2,7 @@ import { type Fault, messageOf } from '../core/errors.js'
 import type { FrameRing } from '../core/frame-ring.js'
 import type { Receiver } from '../core/mailbox.js'
 import type { SchedulerMessage, SchedulerReport, Submission } from '../core/messages.js'
-import { type RequestBoard, Standing } from '../core/request-board.js'
+import { Moment, type RequestBoard, Standing } from '../core/request-board.js'
 import { type RequestKey, shardOf } from '../core/request-key.js'
 import { Gauge, type StageGauges } from '../core/stage-gauges.js'
 import { End, Note } from '../core/step-frame.js'
@@ -32,6 +32,8 @@ export class Scheduler {
   readonly #waiting: ReadonlySet<Sequence> = this.#queue.waiting
   /** Those that the engine holds, oldest first. */
   readonly #started: Sequence[] = []
+  /** Those of them that have yet to make a token, so that no token has to ask whether it is the first. */
+  readonly #beforeFirstToken = new Set<Sequence>()
   readonly #batch: Sequence[] = []
   readonly #batchStates: unknown[] = []
   /** Only requests with several choices, whose shard may end one of them while the others go on. */
@@ -187,6 +189,8 @@ export class Scheduler {
       this.#deadlines.delete(sequence)
       sequence.masks?.exchange.ask()
       this.#started.push(sequence)
+      this.#beforeFirstToken.add(sequence)
+      board.stamp(sequence, Moment.started, this.parts.now())
       this.#batch.push(sequence)
       this.#batchStates.push(sequence.state)
     }
@@ -206,7 +210,17 @@ export class Scheduler {
       const unfinished = this.#batch.filter((sequence) => !sequence.ended)
       this.#giveUp(unfinished, engineFault(error))
     }
+    if (this.#beforeFirstToken.size > 0) this.#stampFirstTokens()
     for (const sender of this.#senders) sender.send()
+  }
+
+  #stampFirstTokens(): void {
+    const time = this.parts.now()
+    for (const sequence of this.#beforeFirstToken) {
+      if (!sequence.hasToken) continue
+      this.#beforeFirstToken.delete(sequence)
+      this.parts.board.stamp(sequence, Moment.firstToken, time)
+    }
   }
 
   readonly #emit = (row: number, id: number): void => {
@@ -250,6 +264,7 @@ export class Scheduler {
   #forget(sequence: Sequence): void {
     sequence.masks?.exchange.close()
     this.#queue.delete(sequence)
+    this.#beforeFirstToken.delete(sequence)
     this.#deadlines.delete(sequence)
     const siblings = this.#siblings.get(sequence.key)
     if (siblings?.delete(sequence.choice) && siblings.size === 0) this.#siblings.delete(sequence.key)

@@ -67,6 +67,10 @@ export class Sequence implements Seat {
     return this.#maxTokens === 0
   }
 
+  get hasToken(): boolean {
+    return this.#generated > 0
+  }
+
   /** Counts a token, and says whether it ends the sequence. */
   accept(id: number): End {
     const count = ++this.#generated

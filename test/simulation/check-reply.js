@@ -41,6 +41,19 @@ export function checkWhole(script, text) {
   assert.equal(usage.completion_tokens, script.usage.completion)
 }
 
+/** The fewest tokens that could have made what a stream has shown. */
+export function leastTokensIn(script, text) {
+  if (!script.fields.stream) return 0
+  const leastOf = (choice, index) => {
+    const { ids, shownAfter } = script.choices[index]
+    return choice.reason === null ? shownAfter.findIndex((shown) => shown.startsWith(choice.text)) : ids.length
+  }
+  return joinChoices(script, readEvents(text.replace(DONE, ''))).reduce(
+    (sum, choice, index) => sum + leastOf(choice, index),
+    0,
+  )
+}
+
 /** `owedTokens`, where it is known, is how many tokens the only choice must show. */
 export function checkPrefix(script, text, owedTokens) {
   if (!script.fields.stream) return assert.equal(text, '', 'A part of a whole reply is sent')

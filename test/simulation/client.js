@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
 import { LiveRequest } from '../../dist/pipeline/live-request.js'
-import { checkPrefix, checkWhole } from './check-reply.js'
+import { HEADERS, SimulatedCaller } from './caller.js'
+import { checkPrefix, checkWhole, leastTokensIn } from './check-reply.js'
 import { MOST_TOKENS_PER_STEP } from './engine.js'
 
 /** A full ring, a report made of another, the scheduler's backlog, and the events that open and end a choice. */
@@ -22,6 +23,15 @@ export class SimulatedClient {
 
   constructor(episode, script) {
     Object.assign(this, { episode, script, world: episode.world, plan: episode.plan })
+    this.caller = new SimulatedCaller(episode)
+  }
+
+  get generatedTokens() {
+    return this.#tokens
+  }
+
+  get shownTokens() {
+    return leastTokensIn(this.script, this.#text)
   }
 
   get unfinishedChoices() {
@@ -38,7 +48,7 @@ export class SimulatedClient {
       wire: WIRE,
       announcedBytes,
       sink: this,
-      caller: { tenant: '', takesServedModel: true, permit() {} },
+      caller: this.caller,
     })
     if (request instanceof LiveRequest) this.request = request
     else this.#settle(`refused: ${request.code}`)
@@ -53,7 +63,9 @@ export class SimulatedClient {
     this.#upload(0)
   }
 
-  accept() {
+  accept({ headers }) {
+    assert.equal(headers, this.caller.hasPermit ? HEADERS : undefined)
+    assert.equal(this.request.stages, this.caller.lastLease?.stages ?? this.episode.stages)
     assert(!this.#accepted && this.outcome === undefined, 'A request is accepted twice, or after its end')
     this.#accepted = true
     if (this.world.chance(this.plan.aborts / 20)) this.#leave()

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
 import { createKeySource, labelOf } from '../../dist/core/request-key.js'
 import { Pipeline } from '../../dist/pipeline/pipeline.js'
+import { checkSummary } from './check-summary.js'
 import { SimulatedClient } from './client.js'
 import { eosId, LARGE_SCRIPTS, LONG_SCRIPTS, model, SCRIPTS } from './scripts.js'
 import { SimulatedStages } from './stages.js'
@@ -29,6 +30,10 @@ const drawPlan = ({ pick, below }) => ({
   longReplies: pick([0, 0, 5, 40]),
   engineFaults: pick([0, 0, 2, 20]),
   deaths: pick([0, 0, 5, 50]),
+  hasKeys: below(3) > 0,
+  sessions: pick([0, 300]),
+  lateAnswers: pick([0, 500, 1000]),
+  refusals: pick([0, 50]),
   shutsDown: below(2) === 0,
   eosId,
 })
@@ -37,6 +42,8 @@ const drawPlan = ({ pick, below }) => ({
 export class Episode {
   /** Those that were admitted, by the label of their key. */
   #clients = new Map()
+  /** Of the refused too. */
+  #callers = []
 
   /** `outcomes` counts how the requests end. */
   constructor(seed, outcomes) {
@@ -46,13 +53,26 @@ export class Episode {
     this.stages = new SimulatedStages(this.world, this.plan, this.#clients)
     const { maxRequests, maxInflightBytes } = this.plan
     const nextKey = createKeySource([BigInt(seed), 1n])
-    this.pipeline = new Pipeline({ stages: this.stages, model, maxRequests, maxInflightBytes, nextKey, onFault() {} })
-    this.stages.pipeline = this.pipeline
+    const { stages, world } = this
+    this.allStages = [stages, new SimulatedStages(world, this.plan, this.#clients, stages.board)]
+    const events = { onFault() {}, onSummary: (summary) => this.#takeSummary(summary) }
+    this.pipeline = new Pipeline({
+      stages,
+      model,
+      maxRequests,
+      maxInflightBytes,
+      nextKey,
+      now: () => world.now,
+      ...events,
+    })
+    for (const each of this.allStages) each.pipeline = this.pipeline
   }
 
   run() {
     this.world.within(0, () => this.#arrive(this.plan.requests))
-    this.world.run(MOST_ACTIONS, () => this.#checkRest())
+    this.world.run(MOST_ACTIONS, () => {
+      for (const stages of this.allStages) this.#checkRest(stages)
+    })
     this.#checkEnd()
   }
 
@@ -73,27 +93,38 @@ export class Episode {
       shutting_down: plan.shutsDown,
       engine: true,
       'death of worker': true,
-      'death of scheduler': true,
+      rate_limit_exceeded: plan.refusals > 0,
+      model_not_found: plan.refusals > 0,
+      'death of scheduler': fault.stages === request.stages,
       'death of shard': fault.stage === request.shard,
     }
     assert(possible[cause], `A request fails without reason: ${fault.message}`)
     return cause
   }
 
+  #takeSummary(summary) {
+    const client = this.#clients.get(labelOf(summary.key))
+    if (client === undefined) return assert.equal(summary.fault, 'rate_limit_exceeded')
+    assert.equal(client.summary, undefined, 'A request is summarised twice')
+    client.summary = summary
+    checkSummary(client, summary)
+  }
+
   #arrive(left) {
-    const { world, plan, pipeline, stages } = this
+    const { world, plan, pipeline } = this
     const scripts = world.chance(plan.largeBodies)
       ? LARGE_SCRIPTS
       : world.chance(plan.longReplies)
         ? LONG_SCRIPTS
         : SCRIPTS
     const client = new SimulatedClient(this, world.pick(scripts))
+    this.#callers.push(client.caller)
     if (client.connect(pipeline)) {
       this.#clients.set(labelOf(client.request.key), client)
       client.begin()
     }
     assert(pipeline.activeCount <= plan.maxRequests, 'Too many requests are admitted')
-    if (world.chance(plan.deaths)) world.pick(stages.threads).doom()
+    if (world.chance(plan.deaths)) world.pick(world.pick(this.allStages).threads).doom()
     if (plan.shutsDown && left === 3) this.#shutDown()
     if (left > 1) world.within(plan.arrivalMs, () => this.#arrive(left - 1))
   }
@@ -112,17 +143,17 @@ export class Episode {
   }
 
   /** While every thread sleeps, none may have work. Later traffic would hide a lost wake-up, so it is sought here. */
-  #checkRest() {
+  #checkRest(stages) {
     const { world, plan, pipeline } = this
     if (world.failure) throw world.failure
-    const { threads, scheduler, shards, engine, rings } = this.stages
+    const { threads, scheduler, shards, engine, rings } = stages
     if (threads.some((thread) => thread.core === undefined) || scheduler.dueAt <= world.now + plan.stepMs) return
     assert(
       rings.every((ring) => ring.unreadFrames === 0),
       'A shard sleeps on unread frames',
     )
     assert.equal(scheduler.unreadBytes, 0, 'The scheduler sleeps on unread mail')
-    const generating = pipeline.requests.filter((request) => request.generating)
+    const generating = pipeline.requests.filter((request) => request.generating && request.stages === stages)
     let choices = 0
     for (const request of generating) {
       const client = this.#clients.get(labelOf(request.key))
@@ -139,18 +170,21 @@ export class Episode {
   }
 
   #checkEnd() {
-    const { pipeline, stages } = this
+    const { pipeline, stages, allStages } = this
     const sum = (items, count) => items.reduce((total, item) => total + count(item), 0)
     const counts = {
       unended: sum([...this.#clients.values()], (client) => Number(client.outcome === undefined)),
       active: pipeline.activeCount,
       heldBytes: pipeline.heldBytes,
-      jobs: stages.runningJobs,
+      unsummarised: sum([...this.#clients.values()], (client) => Number(client.summary === undefined)),
+      unsettled: sum(this.#callers, (caller) => Number(caller.hasPermit && caller.settled === undefined)),
+      leases: sum(this.#callers, (caller) => caller.heldLeases),
+      jobs: sum(allStages, (each) => each.runningJobs),
       seats: sum([...this.#clients.values()], (client) => stages.board.standingOf(client.request.seat)),
-      sequences: stages.scheduler.core.sequenceCount,
-      engineStates: stages.engine.states.size,
-      openReplies: sum(stages.shards, (shard) => shard.core.openCount),
-      unreadMail: sum(stages.threads, (thread) => thread.unreadBytes),
+      sequences: sum(allStages, (each) => each.scheduler.core.sequenceCount),
+      engineStates: sum(allStages, (each) => each.engine.states.size),
+      openReplies: sum(allStages, (each) => sum(each.shards, (shard) => shard.core.openCount)),
+      unreadMail: sum(allStages, (each) => sum(each.threads, (thread) => thread.unreadBytes)),
     }
     for (const [name, count] of Object.entries(counts)) assert.equal(count, 0, `The count "${name}" ends at ${count}`)
   }

@@ -73,6 +73,7 @@ function generation(isLong) {
     // This is what sends a request down the general lane.
     return_token_ids: below(3) === 0,
     stream,
+    model: below(8) === 0 ? 'alias' : undefined,
     stream_options: stream ? { include_usage: true } : undefined,
   }
   const byPrompt = prompts.map((prompt) => expectedChoice(prompt, fields))

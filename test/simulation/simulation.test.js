@@ -9,8 +9,10 @@ test('every request ends once and every count returns to zero, whichever way it 
     'failed: death of worker',
     'failed: engine',
     'failed: invalid_request',
+    'failed: model_not_found',
     'failed: overloaded',
     'failed: queue_timeout',
+    'failed: rate_limit_exceeded',
     'failed: shutting_down',
     'failed: upload_timeout',
     'left while queued',
@@ -18,6 +20,7 @@ test('every request ends once and every count returns to zero, whichever way it 
     'left while streaming',
     'left while tokenizing',
     'refused: overloaded',
+    'refused: rate_limit_exceeded',
     'refused: shutting_down',
   ])
 })

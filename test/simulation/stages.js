@@ -31,10 +31,10 @@ export class SimulatedStages {
   pipeline
   runningJobs = 0
 
-  constructor(world, plan, clients) {
+  constructor(world, plan, clients, board = RequestBoard.withSlots(plan.maxRequests)) {
     Object.assign(this, { world, plan })
     const bell = new Doorbell()
-    this.board = RequestBoard.withSlots(plan.maxRequests)
+    this.board = board
     this.rings = Array.from({ length: plan.shards }, () => ringNearItsEnd(world, bell))
     this.ingress = new JobQueue(plan.workers, (jobs) => this.#runJobs(jobs))
     this.scheduler = new SimulatedStage(world, {
@@ -47,14 +47,14 @@ export class SimulatedStages {
         return new Scheduler({ ...links, engine, board, rings, maxNumSeqs, queueTimeoutMs, now: () => world.now })
       },
       onReport: (report) => this.pipeline.takeSchedulerReport(report),
-      onDeath: () => this.pipeline.loseScheduler(deathOf('scheduler'), this),
+      onDeath: () => this.pipeline.loseScheduler({ ...deathOf('scheduler'), stages: this }, this),
     })
-    this.shards = this.rings.map((ring, index) => this.#createShard(ring, index))
+    this.shards = this.rings.map((ring, index) => this.#createShard(ring, index, clients))
     this.threads = [this.scheduler, ...this.shards]
     for (const thread of this.threads) thread.start()
   }
 
-  #createShard(ring, index) {
+  #createShard(ring, index, clients) {
     const stage = new SimulatedStage(this.world, {
       bell: ring.shardBell,
       create: (links) => new Shard({ ...links, vocabulary: { table }, ring: stage.viewOf(ring) }),
@@ -65,6 +65,7 @@ export class SimulatedStages {
       },
       onDeath: () => {
         ring.markOutputTaken()
+        for (const client of clients.values()) client.lostShard ||= client.request.shard === stage && !client.summary
         this.pipeline.loseShard(index, { ...deathOf('shard'), stage }, this)
       },
     })

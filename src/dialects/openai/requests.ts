@@ -41,6 +41,25 @@ export const samplingFields = v.object({
   repetition_penalty: optional(number(0.001, 100), 'Scales down the logits of tokens in the prompt or the output.'),
 })
 
+const isWithinStopLimits = (given: string | string[]): boolean => {
+  const texts = [given].flat()
+  const sizes = texts.map((each) => Buffer.byteLength(each))
+  return (
+    texts.length <= LIMITS.stops &&
+    texts.every((each, index) => each.isWellFormed() && sizes[index]! <= LIMITS.stopBytes) &&
+    sizes.reduce((sum, size) => sum + size, 0) <= LIMITS.totalStopBytes
+  )
+}
+const STOP_RULE = `must be at most ${LIMITS.stops} well-formed strings, of at most ${LIMITS.stopBytes} bytes each and ${LIMITS.totalStopBytes} together`
+
+/** What a session or an alias may give the fields that a request leaves out. None can make a request invalid. */
+export const modelDefaults = v.object({
+  ...samplingFields.entries,
+  max_tokens: optional(integer(1), 'The most tokens in each choice, as far as the context has room.'),
+  stop: optional(v.pipe(stop, v.check(isWithinStopLimits, STOP_RULE)), 'Text that ends a choice.'),
+  seed: optional(anyInteger, 'Starts the random streams, one for each choice.'),
+})
+
 const generation = v.object({
   ...samplingFields.entries,
   model,
@@ -208,6 +227,7 @@ export const detokenizeRequest = {
 export const GENERATION_DEFAULTS = v.parse(generation, {})
 
 export type SamplingDefaults = v.InferOutput<typeof samplingFields>
+export type ModelDefaults = v.InferOutput<typeof modelDefaults>
 export type GenerationFields = v.InferOutput<typeof generation>
 export type ChatFields = v.InferOutput<typeof chatRequest.fields>
 export type ScoringFields = v.InferOutput<typeof logprobsRequest.fields>
