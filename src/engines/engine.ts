@@ -93,6 +93,8 @@ export interface Engine<State = unknown> {
    * unless masks are late.
    */
   step(batch: readonly State[], emit: EmitToken, note: EmitNote, end: EndSequence): void
+  /** Whether some of this batch already wait for memory, so that one more would only queue behind them. */
+  isFull?(batch: readonly State[]): boolean
   /** Frees a sequence. Called exactly once for each one that started. */
   release(state: State): void
   /** How many of the last batch had to wait for memory. */

@@ -39,9 +39,9 @@ export class FairQueue {
     this.waiting.add(sequence)
   }
 
-  /** The order in which to fill `places`. Each `start` changes what follows, and a sequence may be passed over. */
-  inTurn(places: number): Iterable<Sequence> {
-    return this.#waitingShares.size < 2 || this.waiting.size <= places ? this.waiting : this.#byShare()
+  /** The order in which to fill free places. Each `start` changes what follows, and a sequence may be passed over. */
+  inTurn(): Iterable<Sequence> {
+    return this.#waitingShares.size < 2 ? this.waiting : this.#byShare()
   }
 
   start(sequence: Sequence): void {

@@ -174,9 +174,12 @@ export class Scheduler {
     const { board, engine, maxNumSeqs } = this.parts
     const places = maxNumSeqs - this.#batch.length - this.#keptPlaces
     if (places === 0) return
-    for (const sequence of this.#queue.inTurn(places)) {
+    const allWillStart = this.#waiting.size <= places && engine.isFull === undefined
+    for (const sequence of allWillStart ? this.#waiting : this.#queue.inTurn()) {
       if (this.#batch.length + this.#keptPlaces === maxNumSeqs) return
       if (board.standingOf(sequence) !== Standing.running) continue
+      // An engine's own queue knows nothing of keys.
+      if (sequence.tenant !== '' && engine.isFull?.(this.#batchStates)) return
       try {
         sequence.state = engine.start(sequence.spec)
       } catch (error) {

@@ -35,7 +35,7 @@ function setUp(maxNumSeqs) {
     }
     return starts.slice(from, from + count)
   }
-  return { board, submit, untilStarts, next: (count) => untilStarts(count).map((spec) => spec.cacheSalt) }
+  return { board, engine, submit, untilStarts, next: (count) => untilStarts(count).map((spec) => spec.cacheSalt) }
 }
 
 const tokensOf = (specs, tenant) =>
@@ -94,6 +94,15 @@ test('a request that is paused or gone does not use up its turn for its key', ()
   board.setCredit(paused, false)
   board.remove(gone)
   expect(next(3)).toEqual(['quiet', 'flood', 'flood'])
+})
+
+test('a flood waits here, and not in the queue of an engine whose memory is full', () => {
+  const { submit, next, engine } = setUp(64)
+  engine.isFull = (batch) => batch.length >= 2
+  submit('flood', { count: 50 })
+  next(2)
+  submit('quiet')
+  expect(next(1)).toEqual(['quiet'])
 })
 
 test('without keys, the first to come is the first served', () => {

@@ -47,7 +47,6 @@ for (const [store, open] of Object.entries({ memory: () => new Limiter(), redis:
       expect(Number(fault.headers['retry-after'])).toBeGreaterThan(6)
       expect(Number(fault.headers['retry-after'])).toBeLessThanOrEqual(12)
       expect((await begin(limiter, { ...key, name: 'a:b' })).fault).toBeUndefined()
-      expect([limiter.refusals, limiter.activeKeys]).toEqual([{ requests: 16, tokens: 0, concurrency: 0 }, 2])
     })
 
     test('a request passes once it has waited as long as it was told', async () => {

@@ -57,6 +57,15 @@ export class BlockPool {
     return seated
   }
 
+  /** Whether there is room for all at once, counting no cached block that they have yet to find. */
+  couldSeat(batch: readonly Sequence[]): boolean {
+    const { capacity } = this.#store
+    const unshared = batch.reduce((sum, { tokens }) => sum + Math.ceil(tokens.length / this.#blockSize), 0)
+    if (unshared <= capacity) return true
+    const held = batch.flatMap(({ blocks }) => blocks)
+    return unshared - held.length + new Set(held).size <= capacity
+  }
+
   /** Caches the blocks that the sequence has filled. One that is cached already takes the place of its own copy. */
   publish(sequence: Sequence): void {
     while (this.#prefixCaching && this.#endOfNextBlock(sequence) <= sequence.computed) {

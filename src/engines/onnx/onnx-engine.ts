@@ -112,6 +112,10 @@ class OnnxEngine implements Engine<Sequence> {
     }
   }
 
+  isFull(batch: readonly Sequence[]): boolean {
+    return !this.#pool.couldSeat(batch)
+  }
+
   release(sequence: Sequence): void {
     this.#pool.release(sequence)
   }

@@ -2,13 +2,8 @@ import type { Fault } from '../../core/errors.js'
 import type { RequestSummary, TokenCost } from '../../core/request-summary.js'
 import type { Eventually, Permit } from '../../pipeline/caller.js'
 import type { ApiKey, Identity } from '../api-key.js'
-import type { Balance, Claim, Entry, Ledger, LimitName } from './ledger.js'
+import type { Balance, Claim, Entry, Ledger } from './ledger.js'
 import { limitHeaders, neverFits, overLimit } from './wording.js'
-
-export interface PermitHome {
-  readonly ledger: Ledger
-  noteRefusal(limit: LimitName): void
-}
 
 /** What is held for a reply of unknown length: a long answer, but little enough that many can run at once. */
 const USUAL_OUTPUT_TOKENS = 1024
@@ -27,7 +22,7 @@ export class KeyPermit implements Permit {
   #hasEntered = false
 
   constructor(
-    private readonly home: PermitHome,
+    private readonly ledger: Ledger,
     private readonly identity: Identity,
     private readonly id: string,
   ) {}
@@ -47,7 +42,6 @@ export class KeyPermit implements Permit {
     if (cost.prompt + cost.leastOutput <= limit) {
       return this.#ask('charge', key, { requests: 1, tokens: cost.prompt, held: outputToHold(cost, limit) })
     }
-    this.home.noteRefusal('tokens')
     return neverFits(key, this.#withoutThisRequest(), cost)
   }
 
@@ -55,7 +49,7 @@ export class KeyPermit implements Permit {
     if (!this.#hasEntered) return
     const isCharged = wasAccepted && fault !== 'queue_timeout'
     const claim = { requests: Number(isCharged), tokens: isCharged ? tokens.prompt + tokens.output : 0, held: 0 }
-    void this.home.ledger.post({ step: 'settle', key: this.identity.key, id: this.id, claim })
+    void this.ledger.post({ step: 'settle', key: this.identity.key, id: this.id, claim })
   }
 
   #ask(step: Entry['step'], key: ApiKey, claim: Claim): Eventually<Fault | undefined> {
@@ -63,10 +57,9 @@ export class KeyPermit implements Permit {
       this.#totals = balance
       this.#hasEntered ||= balance.refusedBy === undefined
       if (balance.refusedBy === undefined) return undefined
-      this.home.noteRefusal(balance.refusedBy)
       return overLimit(balance.refusedBy, key, this.#withoutThisRequest(), claim)
     }
-    const answer = this.home.ledger.post({ step, key, id: this.id, claim })
+    const answer = this.ledger.post({ step, key, id: this.id, claim })
     return answer instanceof Promise ? answer.then(read) : read(answer)
   }
 

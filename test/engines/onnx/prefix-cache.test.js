@@ -135,3 +135,14 @@ describe('the block pool', () => {
     fc.assert(property, { seed: 1, numRuns: 200 })
   })
 })
+
+test('a pool counts the blocks that sequences share once, when it says whether all would fit', () => {
+  const pool = new BlockPool(4, 4)
+  const [first, twin, other] = [1, 1, 2].map((id) => new Sequence(specOf({ prompt: Array(9).fill(id), output: [1] })))
+  expect([pool.couldSeat([first]), pool.couldSeat([first, twin])]).toEqual([true, false])
+  pool.seat([first])
+  first.computed = 9
+  pool.publish(first)
+  pool.seat([first, twin])
+  expect([pool.couldSeat([first, twin]), pool.couldSeat([first, twin, other])]).toEqual([true, false])
+})
