@@ -193,7 +193,11 @@ export class LiveRequest implements Prepared {
     scheduler.post(result.submission, masks && { masks })
     scheduler.wake()
     this.#isBackground = record?.background ?? false
-    if (result.receipt !== undefined) this.#dismissClient().end(result.receipt)
+    const { receipt } = result
+    if (receipt === undefined) return
+    const sink = this.#dismissClient()
+    if (this.#recording === undefined) sink.end(receipt)
+    else this.#recording.whenAnnounced(() => this.#closed || sink.end(receipt))
   }
 
   releaseIfDone(): void {

@@ -7,6 +7,8 @@ export interface Recorder {
   recall(ids: readonly string[]): Promise<StoredResponse[]>
   /** The request is valid and about to run, unless this refuses it. `cancel` ends it. */
   open(record: ResponseRecord, cancel: (fault: Fault) => void): Fault | undefined
+  /** After `open`, resolves when other replicas can find the response. Undefined when there are none. */
+  announced?(): Promise<unknown> | undefined
   /** Follows `open` once, with the final Response or the reason for there being none. The client's reply waits for it. */
   save(outcome: Uint8Array | Fault): Promise<void>
 }

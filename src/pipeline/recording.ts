@@ -8,6 +8,13 @@ export class Recording {
 
   constructor(private readonly recorder: Recorder) {}
 
+  /** A client may take a background response's id to any replica as soon as it has it. */
+  whenAnnounced(done: () => void): void {
+    const announced = this.recorder.announced?.()
+    if (announced === undefined) done()
+    else void announced.then(done)
+  }
+
   /** Saves the fault, or else the final Response. `done` is given the store's own fault, if it had one. */
   save(fault: Fault | undefined, done: (failure?: Fault) => void): void {
     void this.recorder.save(fault ?? this.finalResponse ?? CANCELLED).then(

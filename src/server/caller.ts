@@ -9,7 +9,7 @@ export function callerOf({ identity, context, pipeline }: Service, socket?: stri
   return {
     tenant: key.name,
     permit: () => context.limiter.permit(identity),
-    recorder: () => context.responses.recorder(key.name, socket),
+    recorder: () => context.responses.recorder(key.name, socket, identity.sessionId),
     takesServedModel: true,
     lease(name = '') {
       const { code, message, param } = unknownModel(name, pipeline.model)

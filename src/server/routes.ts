@@ -16,6 +16,7 @@ import { respondWithMetrics } from './metrics-routes.js'
 import type { Observer } from './observer.js'
 import { respondLater, respondWithFault, respondWithJson } from './responses.js'
 import { type Addressed, Router } from './router.js'
+import { SESSION_ROUTES } from './session-routes.js'
 import { STORED_RESPONSE_ROUTES } from './stored-response-routes.js'
 import type { Connections, Protocol } from './websocket/connections.js'
 import { MultiplexedConnection } from './websocket/multiplexed-connection.js'
@@ -122,6 +123,7 @@ export const ROUTES: RouteEntry[] = [
   get('/v1/models', 'Lists the served model.', listModels),
   get('/v1/models/{id}', 'Describes a model.', getModel),
   ...STORED_RESPONSE_ROUTES,
+  ...SESSION_ROUTES,
   get('/v1/responses', "Upgrades to OpenAI's WebSocket mode.", upgradeTo(ResponsesConnection)),
   get('/ws', 'Upgrades to a WebSocket that carries many requests.', upgradeTo(MultiplexedConnection)),
   get('/health', 'Succeeds while the server is ready for work.', health, 'public'),

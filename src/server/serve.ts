@@ -9,7 +9,6 @@ import { keyRecordsOf } from '../tenants/key-settings.js'
 import { Keyring } from '../tenants/keyring.js'
 import { Limiter } from '../tenants/limits/limiter.js'
 import { RedisLedger } from '../tenants/limits/redis-ledger.js'
-import { MemoryResponseStore } from '../tenants/memory-response-store.js'
 import { Responses } from '../tenants/responses.js'
 import { Sessions } from '../tenants/sessions.js'
 import { State } from '../tenants/state.js'
@@ -69,8 +68,7 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
   const shared = await State.open(settings, log)
   const sessions = new Sessions(shared, settings)
   const storeBounds = { maxBytes: settings.responseStoreBytes, maxAgeMs: settings.responseTtl * 1000 }
-  const responseStore = new MemoryResponseStore(storeBounds)
-  const responses = new Responses(responseStore, storeBounds)
+  const responses = new Responses(shared, sessions, storeBounds)
   let loaded: LoadedModel | undefined
   const observer: Observer = new Observer(
     {
@@ -178,7 +176,6 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
     await webSockets.closeAll()
     await Promise.all([transport.close(), metricsPort?.close()])
     observer.close()
-    responseStore.clear()
     shared.close()
     await threads.stop(JOIN_MS)
   }

@@ -184,7 +184,7 @@ export const SERVE_SETTINGS = {
   responseStoreBytes: {
     kind: bytes(1, 2 ** 40),
     default: 256 * MIB,
-    help: 'What stored responses may hold together. Past it, those that were used longest ago go.',
+    help: 'What stored responses may hold together. Past it, the key that holds most loses its oldest.',
   },
   responseTtl: {
     kind: duration('seconds', 0.001, 365 * DAY_SECONDS),
