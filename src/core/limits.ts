@@ -37,6 +37,7 @@ export const LIMITS = {
   countedPatternStates: 512,
   /** An upload earns one more second for each this many bytes. */
   uploadBytesPerSecond: 16 * 1024,
+  modelIdBytes: 256,
   webSocketIdBytes: 512,
   /** Messages that wait behind the running response, on a WebSocket at /v1/responses. */
   waitingResponses: 64,

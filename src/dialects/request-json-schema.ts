@@ -12,6 +12,8 @@ function refused({ neutral = [], advice = '' }: Unsupported): JsonObject {
 export function jsonSchemaOf({ fields, unsupported, hints }: RequestSchema<v.ObjectEntries>): JsonObject {
   const { properties = {}, required = [] } = toJsonSchema(fields, {
     target: 'draft-2020-12',
+    // JSON Schema has no words for a further check, such as a size in bytes.
+    ignoreActions: ['check'],
     overrideSchema: ({ valibotSchema }) =>
       'check' in valibotSchema ? structuredClone(JSON_SCHEMA_OF_CHECK.get(valibotSchema.check as object)) : undefined,
   })

@@ -3,6 +3,7 @@ import { faultOf, invalidRequest } from '../core/errors.js'
 import { pack } from '../core/mailbox.js'
 import type { Submission } from '../core/messages.js'
 import type { TokenCost } from '../core/request-summary.js'
+import { show } from '../core/show.js'
 import { countTokensRequest, messagesRequest } from '../dialects/anthropic/requests.js'
 import { isSinglePrompt, type Prompt } from '../dialects/openai/fields.js'
 import {
@@ -87,6 +88,10 @@ function route<Shape extends v.ObjectEntries>(
         bytes: createWire(job.wire).done(outcome.answer),
         cost: { prompt: outcome.tokens, leastOutput: 0, mostOutput: 0, isMostStated: true },
       }
+    }
+    if (job.model.tokenizesOnly) {
+      const reason = "this server's remote engine runs only the served model"
+      throw invalidRequest(`The model ${show(job.model.name)} can only tokenize, as ${reason}`, 'model')
     }
     const [submission, reply, grammar] = planGeneration(outcome, job, encoders.codec)
     const head = { stream: reply.stream, ignoredFields }

@@ -7,7 +7,6 @@ import type { ParserChoice, ReasoningField } from '../core/parsing-spec.js'
 import type { Seat } from '../core/request-board.js'
 import type { RequestKey } from '../core/request-key.js'
 import type { TokenCost } from '../core/request-summary.js'
-import { show } from '../core/show.js'
 import type { ModelDefaults } from '../dialects/openai/requests.js'
 import type { Route } from '../dialects/requests.js'
 
@@ -26,15 +25,11 @@ export interface ModelHandle {
   /** What its engine cannot do. */
   lacks: Feature[]
   engine: 'onnx' | 'echo' | 'remote'
+  /** True for a registered model that the server's remote engine does not run. */
+  tokenizesOnly?: boolean
   parsers: ParserChoice
   reasoningField: ReasoningField
 }
-
-export const unknownModel = (name: string, served: ModelHandle): Fault => ({
-  code: 'model_not_found',
-  message: `The model ${show(name)} does not exist. This server has ${show(served.name)}.`,
-  param: 'model',
-})
 
 /** A response that a job names, as JSON. */
 export interface StoredResponse {

@@ -4,6 +4,7 @@ import type { Route } from '../ingress/job.js'
 import type { Pipeline } from '../pipeline/pipeline.js'
 import type { Identity } from '../tenants/api-key.js'
 import type { Limiter } from '../tenants/limits/limiter.js'
+import type { RegisteredModels } from '../tenants/registered-models.js'
 import type { Responses } from '../tenants/responses.js'
 import type { Sessions } from '../tenants/sessions.js'
 import type { Settings } from './settings.js'
@@ -15,6 +16,7 @@ export interface CallContext {
   limiter: Limiter
   responses: Responses
   sessions: Sessions
+  models: RegisteredModels
 }
 
 /** What serves a call, and for whom. */

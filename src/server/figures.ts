@@ -4,8 +4,10 @@ import type { StageThreads } from '../pipeline/stage-threads.js'
 import type { ServerState } from './routes.js'
 
 /** The stages of each model that is loaded, by its name. */
-function stagesOf({ loaded }: ServerState): { source: string; threads: StageThreads }[] {
-  return loaded === undefined ? [] : [{ source: loaded.pipeline.model.name, threads: loaded.threads }]
+function stagesOf({ loaded, models }: ServerState): { source: string; threads: StageThreads }[] {
+  return loaded === undefined
+    ? []
+    : [{ source: loaded.pipeline.model.name, threads: loaded.threads }, ...models.sources.loaded]
 }
 
 /** Summed over the models. */

@@ -16,6 +16,8 @@ export interface JsonCall {
   state: ServerState
   id: string
   identity: Identity
+  /** Aborts when the client leaves before the answer. */
+  left: AbortSignal
 }
 
 interface JsonRoute<Shape extends v.ObjectEntries> extends Pick<RouteEntry, 'method' | 'path' | 'summary' | 'access'> {
@@ -33,7 +35,11 @@ const tooLarge = (size: string, setting: number): Fault =>
       }
 
 /** Answers the request itself when the body is too large or too slow. */
-function readSmallBody(exchange: Exchange, { settings, sweeper }: CallContext, use: (body: Uint8Array) => void): void {
+function readSmallBody(
+  exchange: Exchange,
+  { settings, sweeper }: CallContext,
+  use: (body: Uint8Array, left: AbortSignal) => void,
+): void {
   const most = Math.min(settings.maxBodyBytes, LIMITS.smallBodyBytes)
   const announced = Number(exchange.header('content-length') ?? 0)
   if (announced > most) return respondWithFault(exchange, tooLarge(`${announced}`, settings.maxBodyBytes))
@@ -52,14 +58,19 @@ function readSmallBody(exchange: Exchange, { settings, sweeper }: CallContext, u
     },
   }
   sweeper.add(watch)
-  exchange.listen({ onAbort: stop, onDrain: () => undefined })
+  const left = new AbortController()
+  const onAbort = (): void => {
+    stop()
+    left.abort()
+  }
+  exchange.listen({ onAbort, onDrain: () => undefined })
   exchange.readBody((chunk, isLast) => {
     if (isOver) return
     const length = upload.length + chunk.length
     if (length > most || isLast) stop()
     if (length > most) return respondWithFault(exchange, tooLarge(`at least ${length}`, settings.maxBodyBytes))
     upload.add(chunk)
-    if (isLast) use(upload.take())
+    if (isLast) use(upload.take(), left.signal)
   })
 }
 
@@ -82,6 +93,6 @@ export function jsonRoute<Shape extends v.ObjectEntries>({ body, answer, ...entr
     ...entry,
     schema,
     handle: (exchange, state, id, identity) =>
-      readSmallBody(exchange, state, (bytes) => void reply(exchange, bytes, { state, id, identity })),
+      readSmallBody(exchange, state, (bytes, left) => void reply(exchange, bytes, { state, id, identity, left })),
   }
 }

@@ -16,6 +16,8 @@ import { findFiles, type LoadHooks, startModel } from './start-model.js'
 
 export type { LoadHooks }
 
+export const LOADING: Fault = { code: 'not_ready', message: 'The model is still loading' }
+
 export interface LoadedModel {
   pipeline: Pipeline
   threads: StageThreads

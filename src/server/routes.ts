@@ -2,7 +2,7 @@ import type * as v from 'valibot'
 import type { Fault } from '../core/errors.js'
 import { show } from '../core/show.js'
 import type { RequestSchema } from '../dialects/request-schema.js'
-import { type ModelHandle, type Route, unknownModel } from '../ingress/job.js'
+import type { Route } from '../ingress/job.js'
 import type { Identity } from '../tenants/api-key.js'
 import type { Keyring } from '../tenants/keyring.js'
 import type { State } from '../tenants/state.js'
@@ -11,8 +11,9 @@ import { authenticate, Login, STRANGER } from './authenticate.js'
 import { type BrowserGuard, preflightHeaders } from './browser-guard.js'
 import { type CallContext, PIPELINE_PATHS } from './calls.js'
 import { HttpCall } from './http-call.js'
-import type { LoadedModel } from './load-model.js'
+import { LOADING, type LoadedModel } from './load-model.js'
 import { respondWithMetrics } from './metrics-routes.js'
+import { MODEL_ROUTES } from './model-routes.js'
 import type { Observer } from './observer.js'
 import { respondLater, respondWithFault, respondWithJson } from './responses.js'
 import { type Addressed, Router } from './router.js'
@@ -53,33 +54,12 @@ export interface RouteEntry extends Addressed {
   handle: Handle
 }
 
-export const LOADING: Fault = { code: 'not_ready', message: 'The model is still loading' }
-
-const startedAt = Math.floor(Date.now() / 1000)
-
 const whenLoaded =
   (
     handle: (exchange: Exchange, loaded: LoadedModel, state: ServerState, id: string, identity: Identity) => void,
   ): Handle =>
   (exchange, state, id, identity) =>
     state.loaded ? handle(exchange, state.loaded, state, id, identity) : respondWithFault(exchange, LOADING)
-
-const describeModel = ({ name, maxModelLen }: ModelHandle): object => ({
-  id: name,
-  object: 'model',
-  created: startedAt,
-  owned_by: 'tokenduct',
-  max_model_len: maxModelLen,
-})
-
-const listModels = whenLoaded((exchange, { pipeline }) =>
-  respondWithJson(exchange, 200, { object: 'list', data: [describeModel(pipeline.model)] }),
-)
-
-const getModel = whenLoaded((exchange, { pipeline: { model } }, _, name) => {
-  if (name === model.name) return respondWithJson(exchange, 200, describeModel(model))
-  respondWithFault(exchange, unknownModel(name, model))
-})
 
 const upgradeTo = (protocol: Protocol): Handle =>
   whenLoaded((exchange, { pipeline }, state, _, identity) =>
@@ -120,8 +100,7 @@ export const ROUTES: RouteEntry[] = [
       ),
     }),
   ),
-  get('/v1/models', 'Lists the served model.', listModels),
-  get('/v1/models/{id}', 'Describes a model.', getModel),
+  ...MODEL_ROUTES,
   ...STORED_RESPONSE_ROUTES,
   ...SESSION_ROUTES,
   get('/v1/responses', "Upgrades to OpenAI's WebSocket mode.", upgradeTo(ResponsesConnection)),

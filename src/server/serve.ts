@@ -9,6 +9,7 @@ import { keyRecordsOf } from '../tenants/key-settings.js'
 import { Keyring } from '../tenants/keyring.js'
 import { Limiter } from '../tenants/limits/limiter.js'
 import { RedisLedger } from '../tenants/limits/redis-ledger.js'
+import { RegisteredModels } from '../tenants/registered-models.js'
 import { Responses } from '../tenants/responses.js'
 import { Sessions } from '../tenants/sessions.js'
 import { State } from '../tenants/state.js'
@@ -17,12 +18,13 @@ import type { Exchange, Transport } from '../transport/transport.js'
 import { BrowserGuard, isLoopback } from './browser-guard.js'
 import { drain, SHUTTING_DOWN } from './drain.js'
 import { depthsOf, figuresOf } from './figures.js'
-import { type LoadedModel, type LoadHooks, loadModel } from './load-model.js'
+import { LOADING, type LoadedModel, type LoadHooks, loadModel } from './load-model.js'
 import { listenForMetrics } from './metrics-port.js'
+import { ModelPool } from './model-pool.js'
 import { Observer } from './observer.js'
 import { type Appliers, createReload, keyAppliers, refuseOpening } from './reload.js'
 import { respondWithFault } from './responses.js'
-import { LOADING, route, type ServerState } from './routes.js'
+import { route, type ServerState } from './routes.js'
 import type { Settings } from './settings.js'
 import { Sweeper } from './sweeper.js'
 import { Connections } from './websocket/connections.js'
@@ -78,6 +80,7 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
     },
     log,
   )
+  const modelPool = new ModelPool(settings, { log, shutdown, served: () => loaded! })
   const state: ServerState = {
     observer,
     settings,
@@ -88,6 +91,7 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
     webSockets,
     shared,
     sessions,
+    models: new RegisteredModels(shared, sessions, modelPool),
     responses,
     get loaded() {
       return loaded
@@ -113,6 +117,7 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
       totals: observer.metrics.totals,
       websockets: webSockets.size,
       resources: { sessions: sessions.size, models: shared.count('models'), responses: responses.size },
+      loaded_models: modelPool.loaded.map(({ source }) => source),
       cleanup: shared.cleanup,
       ...loaded?.fleet,
     }),
@@ -177,7 +182,7 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
     await Promise.all([transport.close(), metricsPort?.close()])
     observer.close()
     shared.close()
-    await threads.stop(JOIN_MS)
+    await Promise.all([modelPool.close(JOIN_MS), threads.stop(JOIN_MS)])
   }
 
   const appliers: Appliers = {

@@ -1,6 +1,4 @@
 import * as v from 'valibot'
-import { TokenductError } from '../core/errors.js'
-import { show } from '../core/show.js'
 import { described, jsonObject, text } from '../dialects/openai/fields.js'
 import { modelDefaults } from '../dialects/openai/requests.js'
 import type { Session } from '../tenants/sessions.js'
@@ -29,10 +27,7 @@ export const SESSION_ROUTES: readonly RouteEntry[] = [
       metadata: v.optional(described(jsonObject, 'Comes back with each heartbeat.')),
     }),
     async answer(fields, { state, identity: { key } }) {
-      const served = state.loaded?.pipeline.model.name
-      if (fields.model !== undefined && fields.model !== served) {
-        throw new TokenductError('model_not_found', `There is no model ${show(fields.model)}`, { param: 'model' })
-      }
+      if (fields.model !== undefined) await state.models.check(key.name, fields.model)
       return describe(await state.sessions.create(key.name, fields))
     },
   }),

@@ -218,6 +218,10 @@ export const SERVE_SETTINGS = {
     help: 'A key with no limits, which may also read /status and /metrics. Repeat it for more. With any key, all requests need one.',
   },
   keys: { kind: keyList, help: 'Named keys with limits of their own, best kept in the --config file.' },
+  allowModel: {
+    kind: listOf(name('model')),
+    help: 'A model besides the served one that POST /models may load. Repeat it for more.',
+  },
   maxModelsPerKey: {
     kind: integer(0, MIB),
     default: 30,
