@@ -122,7 +122,7 @@ export class Redis {
   #lose(client: Client, error: unknown): void {
     if (client !== this.#client) return
     this.#hangUp()
-    const reason = messageOf(error) || (error as NodeJS.ErrnoException).code
+    const reason = messageOf(error).replace(/\.$/, '') || (error as NodeJS.ErrnoException).code
     const effect = 'Until it is back, limits hold for each process, and requests that need a record get 503.'
     if (this.#state !== 'down') this.log.warn(`The state store (--state-url) is down: ${reason}. ${effect}`)
     this.#state = 'down'
