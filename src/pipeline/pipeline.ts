@@ -76,6 +76,7 @@ export class Pipeline {
     const seat = { slot: this.#freeSlots.pop() ?? this.#bySlot.length, ticket: this.#ticket }
     const request = new LiveRequest(this.#home, this.#nextKey(), seat, intent)
     this.#bySlot[seat.slot] = request
+    intent.onAdmitted?.(request.key)
     return request.enter() ?? request
   }
 

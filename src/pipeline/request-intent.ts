@@ -27,6 +27,8 @@ export interface RequestIntent {
   announcedBytes: number
   sink: ReplySink
   caller: Caller
+  /** It has its place, and will have a summary, even if its permit now refuses it. */
+  onAdmitted?: (key: RequestKey) => void
 }
 
 export interface RequestHome {

@@ -1,5 +1,5 @@
 import type { Fault } from '../core/errors.js'
-import { labelOf } from '../core/request-key.js'
+import { labelOf, type RequestKey } from '../core/request-key.js'
 import type { ReplyHead, Route } from '../ingress/job.js'
 import { LiveRequest, type ReplySink } from '../pipeline/live-request.js'
 import type { Exchange, ExchangeListener, Headers } from '../transport/transport.js'
@@ -56,13 +56,17 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
     if (announced > maxBodyBytes) return respondWithFault(exchange, bodyTooLarge(`${announced}`, maxBodyBytes))
     const call = new HttpCall(exchange, context)
     const caller = callerOf(service)
-    const request = pipeline.admit({ route, wire: HTTP_WIRE, announcedBytes: announced, sink: call, caller })
-    if (!(request instanceof LiveRequest)) return respondWithFault(exchange, request)
+    const onAdmitted = (key: RequestKey): void => call.#takeId(key)
+    const request = pipeline.admit({
+      route,
+      wire: HTTP_WIRE,
+      announcedBytes: announced,
+      sink: call,
+      caller,
+      onAdmitted,
+    })
+    if (!(request instanceof LiveRequest)) return respondWithFault(exchange, request, call.#headers)
     call.#request = request
-    const id = clientLabelOf(exchange) ?? labelOf(request.key)
-    call.#headers['x-request-id'] = id
-    exchange.trace?.onAdmitted(request.key, id)
-    if (call.#dialect.idHeader !== undefined) call.#headers[call.#dialect.idHeader] = id
     context.sweeper.add(call)
     exchange.listen(call)
     exchange.readBody((chunk, isLast) => call.#takeChunk(chunk, isLast))
@@ -126,6 +130,13 @@ export class HttpCall implements ReplySink, ExchangeListener, Swept {
     } else if (this.#stream && quietMs >= (this.#begun ? KEEP_ALIVE_MS : HEAD_WAIT_MS)) {
       this.write(this.#hasEvents ? this.#dialect.keepAlive : COMMENT)
     }
+  }
+
+  #takeId(key: RequestKey): void {
+    const id = clientLabelOf(this.exchange) ?? labelOf(key)
+    this.#headers['x-request-id'] = id
+    if (this.#dialect.idHeader !== undefined) this.#headers[this.#dialect.idHeader] = id
+    this.exchange.trace?.onAdmitted(key, id)
   }
 
   #takeChunk(chunk: Uint8Array, isLast: boolean): void {
