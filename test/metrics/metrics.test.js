@@ -91,6 +91,16 @@ describe.skipIf(!model)('with keys', () => {
     expect(after[posted(401)]).toBe(1001)
   }, 60_000)
 
+  test('a refusal by a limit is counted once, for its key', async () => {
+    const server = await serveForTest(model, { keys: [keys[0], { ...keys[1], requests_per_minute: 1 }] })
+    for (const status of [200, 429, 429]) expect((await server.post(COMPLETIONS, SHORT, a)).status).toBe(status)
+    const series = {
+      'tokenduct_limiter_refusals_total{key="a",code="rate_limit_exceeded"}': 2,
+      'tokenduct_tokens_total{key="a",type="prompt"}': 3,
+    }
+    await untilScraped(server, series, admin)
+  })
+
   test('the metrics port needs no key, serves nothing else, and closes with the server', async () => {
     const metricsPort = await freePort()
     const server = await serveForTest(model, { keys, metricsPort })
