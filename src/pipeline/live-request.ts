@@ -44,6 +44,7 @@ export class LiveRequest implements Prepared {
   #hasCredit = true
   #onBoard = true
   #closed = false
+  #vacated = false
   #released = false
 
   constructor(
@@ -202,7 +203,14 @@ export class LiveRequest implements Prepared {
 
   releaseIfDone(): void {
     if (this.#released || !this.#closed || !this.lifecycle.ended) return
-    if (this.#preparation.isAwaited || this.#awaitsTally || this.#recording !== undefined) return
+    if (this.#preparation.isAwaited || this.#recording !== undefined) return
+    // A client that cancels may ask again at once, so its place does not wait for the tally.
+    if (!this.#vacated) {
+      this.#vacated = true
+      this.home.admission.leave(this.intent.caller.tenant, this.heldBytes)
+      this.home.vacate(this.seat)
+    }
+    if (this.#awaitsTally) return
     this.#released = true
     const { permit, lease } = this.#preparation
     const { route, caller } = this.intent
@@ -217,10 +225,9 @@ export class LiveRequest implements Prepared {
       tokens: this.meter.tokens,
       timings: this.meter.finish(),
     }
-    this.home.admission.leave(caller.tenant, this.heldBytes)
     permit?.settle(summary)
     lease.release()
-    this.home.release(this.seat.slot, summary)
+    this.home.release(this.seat, summary)
   }
 
   #noteFault(fault: Fault): void {

@@ -2,6 +2,7 @@ import type { Fault } from '../core/errors.js'
 import { pack } from '../core/mailbox.js'
 import type { SchedulerReport, ShardReport } from '../core/messages.js'
 import { readBatch, type VisitOutput } from '../core/output-batch.js'
+import type { Seat } from '../core/request-board.js'
 import { createKeySource, type RequestKey } from '../core/request-key.js'
 import type { RequestSummary } from '../core/request-summary.js'
 import { sharedNow } from '../core/shared-clock.js'
@@ -32,6 +33,8 @@ export class Pipeline {
   readonly #home: RequestHome
   readonly #nextKey: () => RequestKey
   readonly #bySlot: (LiveRequest | undefined)[] = []
+  /** Those that have left their slots and wait for a tally, by ticket. The bound on unread mail bounds them. */
+  readonly #leaving = new Map<number, LiveRequest>()
   readonly #freeSlots: number[] = []
   readonly #idleWaiters: (() => void)[] = []
   #ticket = 0
@@ -48,7 +51,8 @@ export class Pipeline {
       now: options.now ?? sharedNow,
       refusalOf: (leased) => this.#breakdowns.get(leased) ?? backlogOf(leased),
       outageOf: (leased) => options.outage?.(leased),
-      release: (slot, summary) => this.#release(slot, summary),
+      vacate: (seat) => this.#vacate(seat),
+      release: (seat, summary) => this.#release(seat, summary),
       noteFault: options.onFault,
     }
   }
@@ -85,14 +89,18 @@ export class Pipeline {
   }
 
   untilIdle(): Promise<void> {
-    return new Promise((resolve) => (this.activeCount === 0 ? resolve() : this.#idleWaiters.push(resolve)))
+    return new Promise((resolve) => (this.#isIdle ? resolve() : this.#idleWaiters.push(resolve)))
   }
 
   takeShardReport({ batches, endedChoices, records, tallies }: ShardReport, { scheduler }: Stages): void {
     for (const { key, choice } of endedChoices) scheduler.post(pack({ type: 'end-choice', key, choice }))
     if (endedChoices.length > 0) scheduler.wake()
     for (const { seat, bytes } of records) this.#find(seat.slot, seat.ticket)?.takeRecord(bytes)
-    for (const tally of tallies) this.#find(tally.seat.slot, tally.seat.ticket)?.takeTally(tally)
+    for (const tally of tallies) {
+      const { slot, ticket } = tally.seat
+      const request = this.#find(slot, ticket) ?? this.#leaving.get(ticket)
+      request?.takeTally(tally)
+    }
     for (const batch of batches) readBatch(batch, this.#deliver)
   }
 
@@ -121,7 +129,7 @@ export class Pipeline {
   }
 
   #requestsOn(stages: Stages): LiveRequest[] {
-    return this.requests.filter((request) => request.stages === stages)
+    return [...this.requests, ...this.#leaving.values()].filter((request) => request.stages === stages)
   }
 
   readonly #deliver: VisitOutput = (slot, ticket, bytes, status) => this.#find(slot, ticket)?.takeOutput(bytes, status)
@@ -131,10 +139,19 @@ export class Pipeline {
     return request?.ticket === ticket ? request : undefined
   }
 
-  #release(slot: number, summary: RequestSummary): void {
+  get #isIdle(): boolean {
+    return this.activeCount === 0 && this.#leaving.size === 0
+  }
+
+  #vacate({ slot, ticket }: Seat): void {
+    this.#leaving.set(ticket, this.#bySlot[slot]!)
     this.#bySlot[slot] = undefined
     this.#freeSlots.push(slot)
+  }
+
+  #release({ ticket }: Seat, summary: RequestSummary): void {
+    this.#leaving.delete(ticket)
     this.options.onSummary?.(summary)
-    if (this.activeCount === 0) for (const resolve of this.#idleWaiters.splice(0)) resolve()
+    if (this.#isIdle) for (const resolve of this.#idleWaiters.splice(0)) resolve()
   }
 }

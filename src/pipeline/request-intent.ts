@@ -1,6 +1,7 @@
 // What a request has to do with its connection, and with the pipeline that admitted it.
 import type { Fault } from '../core/errors.js'
 import type { WireSpec } from '../core/messages.js'
+import type { Seat } from '../core/request-board.js'
 import type { RequestKey } from '../core/request-key.js'
 import type { RequestSummary } from '../core/request-summary.js'
 import type { ReplyHead, Route } from '../ingress/job.js'
@@ -40,8 +41,10 @@ export interface RequestHome {
   refusalOf(stages: Stages): Fault | undefined
   /** Why their engine can take no work just now, if it cannot. */
   outageOf(stages: Stages): Fault | undefined
+  /** Called once, when at most its tally is still to come. */
+  vacate(seat: Seat): void
   /** Called once, when no stage and no connection holds anything of the request. */
-  release(slot: number, summary: RequestSummary): void
+  release(seat: Seat, summary: RequestSummary): void
   /** Called once for each request that ends in a fault. */
   noteFault(key: RequestKey, fault: Fault): void
 }
