@@ -13,7 +13,6 @@ import { type CallContext, PIPELINE_PATHS } from './calls.js'
 import { HttpCall } from './http-call.js'
 import { LOADING, type LoadedModel } from './load-model.js'
 import { respondWithMetrics } from './metrics-routes.js'
-import type { ModelPool } from './model-pool.js'
 import { MODEL_ROUTES } from './model-routes.js'
 import type { Observer } from './observer.js'
 import { respondLater, respondWithFault, respondWithJson } from './responses.js'
@@ -29,7 +28,6 @@ export interface ServerState extends CallContext {
   readonly guard: BrowserGuard
   readonly keyring: Keyring
   readonly observer: Observer
-  readonly modelPool: ModelPool
   readonly webSockets: Connections
   readonly shared: State
   /** Undefined while the model loads. */

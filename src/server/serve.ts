@@ -83,7 +83,6 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
   const modelPool = new ModelPool(settings, { log, shutdown, served: () => loaded! })
   const state: ServerState = {
     observer,
-    modelPool,
     settings,
     sweeper: new Sweeper(),
     guard: new BrowserGuard(settings, address),
