@@ -1,5 +1,5 @@
 import { messageOf, TokenductError } from '../core/errors.js'
-import type { HubSettings } from './hub-settings.js'
+import { type HubSettings, proxyOf } from './hub-settings.js'
 
 export type HubFaultKind = 'unreachable' | 'denied' | 'not_found'
 
@@ -31,11 +31,16 @@ export function networkFailure(error: unknown): TransientError {
   return new TransientError(messageOf(reason), { cause: error })
 }
 
+function proxyNote(hub: HubSettings): string {
+  const proxy = proxyOf(hub, new URL(hub.endpoint))
+  return proxy === undefined ? '' : ` (${proxy.name} is set)`
+}
+
 export const unreachable = (hub: HubSettings, what: string, failure: TransientError): HubError =>
   new HubError(
     'unreachable',
-    `Cannot fetch ${what} from ${hub.endpoint}: ${failure.message}. Check the connection and run again, which ` +
-      'resumes the download. Or set HF_ENDPOINT to a mirror, or name a local folder.',
+    `Cannot fetch ${what} from ${hub.endpoint}${proxyNote(hub)}: ${failure.message}. Check the connection and ` +
+      'run again, which resumes the download. Or set HF_ENDPOINT to a mirror, or name a local folder.',
     failure,
   )
 
@@ -52,6 +57,12 @@ export function refusal(hub: HubSettings, id: string, revision: string, response
   }
   if (code === 'RevisionNotFound') {
     return new HubError('not_found', `${id} has no revision '${revision}'. Choose a branch, tag or commit at ${page}.`)
+  }
+  if (code === 'EgressLimitReached') {
+    return new HubError('denied', `${hub.endpoint} refused ${id}: its download limit is reached. See ${page}.`)
+  }
+  if (response.headers.get('x-error-message') === 'Access to this resource is disabled.') {
+    return new HubError('denied', `${id} has been disabled on ${hub.endpoint}, and no token opens it. See ${page}.`)
   }
   // The Hub answers 401 for a model that does not exist, so as not to reveal the private ones.
   if (code === 'RepoNotFound' || response.status === 401 || response.status === 404) {

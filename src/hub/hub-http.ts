@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { setupFailed } from '../core/errors.js'
 import { networkFailure, TransientError, unreachable } from './hub-errors.js'
+import { fetchFor } from './hub-proxy.js'
 import type { HubSettings } from './hub-settings.js'
 
 const MAX_REDIRECTS = 10
-const MAX_WAIT_MS = 60_000
+/** The Hub counts requests in windows of five minutes. */
+const MAX_WAIT_MS = 301_000
 
 export interface HubReply {
   response: Response
@@ -27,6 +29,9 @@ const isRedirect = (response: Response): boolean =>
 const isTransient = (status: number): boolean => status === 408 || status === 429 || (status >= 500 && status !== 501)
 
 function retryAfterMs(response: Response): number | undefined {
+  // The Hub's 429 says that no requests remain, and in how many whole seconds they return.
+  const reset = /;\s*r\s*=\s*0\s*;\s*t\s*=\s*(\d+)/.exec(response.headers.get('ratelimit') ?? '')
+  if (response.status === 429 && reset) return (Number(reset[1]) + 1) * 1000
   const value = response.headers.get('retry-after') ?? ''
   const wait = /^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now()
   return wait > 0 ? wait : undefined
@@ -64,11 +69,12 @@ export class HubHttp {
     }
 
     try {
-      const hops = await this.#follow(request, (url, init) =>
-        fromNetwork(fetch(url, { ...init, signal: attempt.signal })),
-      )
+      const hops = await this.#follow(request, async (url, init) => {
+        const send = await fetchFor(this.hub, url)
+        return fromNetwork(send(url, { ...init, signal: attempt.signal }))
+      })
       const response = hops.at(-1)!
-      if (isTransient(response.status)) {
+      if (isTransient(response.status) && response.headers.get('x-error-code') !== 'EgressLimitReached') {
         throw new TransientError(`HTTP ${response.status}`, { retryAfterMs: retryAfterMs(response) })
       }
       return await read({

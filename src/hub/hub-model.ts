@@ -88,7 +88,10 @@ export async function resolveHubModel(id: string, options: ResolveOptions, hub: 
       ? `${id} is not a local path, and its revision '${revision}' is not in the cache at ${hub.cacheFolder}.`
       : `${id} is only partly downloaded: ${cache.folder} lacks ${lacking.join(', ')}.`
   if (hub.offline) {
-    throw new HubError('unreachable', `${cacheState} HF_HUB_OFFLINE forbids a download: run once without it.`)
+    throw new HubError(
+      'unreachable',
+      `${cacheState} HF_HUB_OFFLINE (or TRANSFORMERS_OFFLINE) forbids a download: run once without it.`,
+    )
   }
 
   const http = new HubHttp(hub, signal)
