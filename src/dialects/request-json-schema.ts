@@ -1,7 +1,7 @@
 import { toJsonSchema } from '@valibot/to-json-schema'
 import type * as v from 'valibot'
 import type { JsonObject } from '../core/json-file.js'
-import { JSON_SCHEMA_OF_CHECK } from './openai/fields.js'
+import { JSON_SCHEMA_OF_CHECK } from './fields.js'
 import type { RequestSchema, Unsupported } from './request-schema.js'
 
 function refused({ neutral = [], advice = '' }: Unsupported): JsonObject {

@@ -2,7 +2,12 @@ import type { ExactJson } from '../core/exact-json.js'
 import type { GrammarSpec } from '../core/grammar-spec.js'
 import type { ReplySpec } from '../core/messages.js'
 import type { GenerationFields } from '../dialects/openai/requests.js'
-import type { Conversation } from './conversation.js'
+import type { ChatMessage, ChatOptions } from '../tokenizer/chat.js'
+
+export interface Conversation {
+  messages: ChatMessage[]
+  options: ChatOptions
+}
 
 export interface Tool {
   name: string

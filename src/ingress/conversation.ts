@@ -3,14 +3,10 @@ import { invalidRequest } from '../core/errors.js'
 import { type ExactJson, parseExactJson } from '../core/exact-json.js'
 import { isJsonObject, type JsonObject } from '../core/json-file.js'
 import type { ConversationFields } from '../dialects/openai/requests.js'
-import type { ChatMessage, ChatOptions } from '../tokenizer/chat.js'
+import type { ChatMessage } from '../tokenizer/chat.js'
+import type { Conversation } from './chat-request.js'
 import { type Body, checkNesting, type ExactObject } from './parse-body.js'
 import { customCall } from './tools.js'
-
-export interface Conversation {
-  messages: ChatMessage[]
-  options: ChatOptions
-}
 
 const hasCalls = (message: JsonObject): boolean => Array.isArray(message.tool_calls) && message.tool_calls.length > 0
 

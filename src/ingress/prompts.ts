@@ -1,8 +1,9 @@
 // Every route gets its token ids here, so that one message gives the same ids through all of them.
 import { invalidRequest, TokenductError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
-import { isSinglePrompt, type Prompt } from '../dialects/openai/fields.js'
-import { type Conversation, formsOf } from './conversation.js'
+import { isSinglePrompt, type Prompt } from '../dialects/fields.js'
+import type { Conversation } from './chat-request.js'
+import { formsOf } from './conversation.js'
 import type { Encoders } from './encoders.js'
 import { fitHistory } from './history.js'
 

@@ -1,7 +1,7 @@
 import * as v from 'valibot'
 import { faultOf, TokenductError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
-import { checked, described, optional, text } from '../dialects/openai/fields.js'
+import { checked, described, optional, text } from '../dialects/fields.js'
 import { modelDefaults } from '../dialects/openai/requests.js'
 import type { RegisteredModel } from '../tenants/registered-models.js'
 import { jsonRoute } from './json-route.js'

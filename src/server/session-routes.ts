@@ -1,5 +1,5 @@
 import * as v from 'valibot'
-import { described, jsonObject, text } from '../dialects/openai/fields.js'
+import { described, jsonObject, text } from '../dialects/fields.js'
 import { modelDefaults } from '../dialects/openai/requests.js'
 import type { Session } from '../tenants/sessions.js'
 import { jsonRoute } from './json-route.js'

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { parseExactJson } from '../../dist/core/exact-json.js'
 import { resolveModel } from '../../dist/hub/resolve-model.js'
-import { planChat } from '../../dist/ingress/plan-chat.js'
+import { planChat } from '../../dist/ingress/plan/chat.js'
 import { functionTool } from '../../dist/ingress/tools.js'
 import { ChatEncoder } from '../../dist/tokenizer/chat.js'
 import { loadCodec } from '../../dist/tokenizer/load-codec.js'

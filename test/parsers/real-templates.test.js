@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { parseExactJson } from '../../dist/core/exact-json.js'
-import { toolSpecOf } from '../../dist/ingress/tool-spec.js'
+import { toolSpecOf } from '../../dist/ingress/plan/tool-spec.js'
 import { detectFormats } from '../../dist/parsers/format-table.js'
 import { ChatTemplate } from '../../dist/tokenizer/chat-template.js'
 import { plain } from '../../dist/tokenizer/jinja/text.js'

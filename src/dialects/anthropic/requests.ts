@@ -1,6 +1,6 @@
 // The bodies that Anthropic's routes take.
 import * as v from 'valibot'
-import { checked, described, flag, integer, jsonObject, objectList, optional, text } from '../openai/fields.js'
+import { checked, described, flag, integer, jsonObject, objectList, optional, text } from '../fields.js'
 import { chatRequest, effort, samplingFields } from '../openai/requests.js'
 
 const OBJECT = 'must be an object'

@@ -1,7 +1,6 @@
 // The bodies that the OpenAI and vLLM routes take.
 import * as v from 'valibot'
 import { LIMITS } from '../../core/limits.js'
-import type { Unsupported } from '../request-schema.js'
 import {
   anyInteger,
   biases,
@@ -17,7 +16,8 @@ import {
   stop,
   text,
   textOrIds,
-} from './fields.js'
+} from '../fields.js'
+import type { Unsupported } from '../request-schema.js'
 
 const model = optional(text, 'The served model, if left out.')
 const cacheSalt = optional(text, 'Requests share the prefix cache only if their salts are equal.', '')

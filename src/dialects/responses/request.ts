@@ -1,7 +1,7 @@
 // The body of OpenAI's Responses API.
 import * as v from 'valibot'
 import { isJsonObject, type JsonObject } from '../../core/json-file.js'
-import { checked, flag, integer, jsonObject, objectList, optional, text } from '../openai/fields.js'
+import { checked, flag, integer, jsonObject, objectList, optional, text } from '../fields.js'
 import { chatRequest, effort } from '../openai/requests.js'
 
 const OBJECT = 'must be an object'

@@ -1,6 +1,6 @@
 import path from 'node:path'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
-import { llamacpp } from '../../../dist/engines/remote/llamacpp.js'
+import { llamacpp } from '../../../dist/engines/remote/llamacpp/protocol.js'
 import { serveForSuite } from '../../support/echo-server.js'
 import { hasLlamaServer, startLlamaServer } from '../../support/llama-server.js'
 import { hubModel, ifReachable, SMOLLM2 } from '../../support/models.js'

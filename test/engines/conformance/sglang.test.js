@@ -1,5 +1,5 @@
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest'
-import { sglang } from '../../../dist/engines/remote/sglang.js'
+import { sglang } from '../../../dist/engines/remote/sglang/protocol.js'
 import { serveForSuite, serveForTest } from '../../support/echo-server.js'
 import { hubModel, ifReachable, SMOLLM2 } from '../../support/models.js'
 import { CONTEXT, sglangServer, VARIANTS } from '../../support/sglang-server.js'

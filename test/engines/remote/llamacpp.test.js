@@ -2,8 +2,8 @@
 import fs from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { EventSplitter } from '../../../dist/engines/remote/event-splitter.js'
-import { llamacpp } from '../../../dist/engines/remote/llamacpp.js'
-import { recoverIds } from '../../../dist/engines/remote/llamacpp-gaps.js'
+import { recoverIds } from '../../../dist/engines/remote/llamacpp/gaps.js'
+import { llamacpp } from '../../../dist/engines/remote/llamacpp/protocol.js'
 
 /** Each piece is its bytes in hexadecimal, by its id. */
 function tableOf(pieces) {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
-import { sglang } from '../../../dist/engines/remote/sglang.js'
-import { SglangStream } from '../../../dist/engines/remote/sglang-stream.js'
+import { sglang } from '../../../dist/engines/remote/sglang/protocol.js'
+import { SglangStream } from '../../../dist/engines/remote/sglang/stream.js'
 
 function read(frames, fields) {
   const got = { ids: [], scores: [] }

@@ -1,6 +1,6 @@
 // `npm run test:vllm` starts a vLLM for these.
 import { describe, expect, test } from 'vitest'
-import { vllm } from '../../../dist/engines/remote/vllm.js'
+import { vllm } from '../../../dist/engines/remote/vllm/protocol.js'
 import { serveForSuite } from '../../support/echo-server.js'
 import { SMOLLM2 } from '../../support/models.js'
 import { conformance } from '../conformance/suite.js'

@@ -1,6 +1,6 @@
 // Records what a real vLLM, serving SmolLM2-135M-Instruct, answers to our requests: `node record.js URL`.
 import fs from 'node:fs'
-import { vllm } from '../../../dist/engines/remote/vllm.js'
+import { vllm } from '../../../dist/engines/remote/vllm/protocol.js'
 import { Tokenizer } from '../../../dist/index.js'
 import { SMOLLM2 } from '../../support/models.js'
 import { specOf } from './specs.js'

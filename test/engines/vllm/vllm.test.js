@@ -1,7 +1,7 @@
 // Replays what a real vLLM answered. `npm run test:vllm -- --record` records it again.
 import fs from 'node:fs'
 import { describe, expect, test } from 'vitest'
-import { vllm } from '../../../dist/engines/remote/vllm.js'
+import { vllm } from '../../../dist/engines/remote/vllm/protocol.js'
 import { specOf } from './specs.js'
 
 const recording = (name) =>

@@ -1,0 +1,12 @@
+import type { ChatRequest, Ignore } from '../chat-request.js'
+import type { Encoders } from '../encoders.js'
+import type { ModelHandle } from '../job.js'
+
+/** A chat whose prompt is rendered, and whose reply is still to be planned. */
+export interface EncodedChat {
+  request: ChatRequest
+  ids: Uint32Array
+  encoders: Encoders
+  model: ModelHandle
+  ignore: Ignore
+}

@@ -1,0 +1,128 @@
+import { createHash } from 'node:crypto'
+import { invalidRequest } from '../../core/errors.js'
+import type { GrammarOrder } from '../../core/grammar-spec.js'
+import { LIMITS } from '../../core/limits.js'
+import type { ReplySpec, Submission } from '../../core/messages.js'
+import type { GenerationFields } from '../../dialects/openai/requests.js'
+import type { Codec } from '../../tokenizer/codec.js'
+import { readStops } from '../../tokenizer/stops.js'
+import { PROMPT_CONTEXT_IDS } from '../../tokenizer/token-decoder.js'
+import { type Generation, PROMPT_FIELD, promptLogprobsOf } from '../generation.js'
+import type { IngressJob } from '../job.js'
+import { checkIds } from '../prompts.js'
+import { planLengths } from './lengths.js'
+import { refuseWhatIsLacking } from './refuse-lacking.js'
+import { planSampling } from './sampling.js'
+
+function cacheSaltOf({ cache_salt }: GenerationFields, job: IngressJob): string {
+  const bytes = Buffer.byteLength(cache_salt)
+  if (bytes > LIMITS.cacheSaltBytes) {
+    throw invalidRequest(`cache_salt may have at most ${LIMITS.cacheSaltBytes} bytes, and has ${bytes}`, 'cache_salt')
+  }
+  // As a list, so that no choice of a client's salt gives another job's.
+  return JSON.stringify([job.cacheSalt, cache_salt])
+}
+
+/** Checks a request against the model, and says what the scheduler, the shard and a grammar thread are to do for it. */
+export function planGeneration(
+  generation: Generation,
+  job: IngressJob,
+  codec: Codec,
+): [Submission, ReplySpec, GrammarOrder | undefined] {
+  const { dialect, fields, prompts, logprobs, grammar } = generation
+  const { key, seat, model } = job
+  const sampling = planSampling(fields, job)
+  refuseWhatIsLacking(generation, sampling, model.lacks)
+  const choices = prompts.length * fields.n
+  if (choices > LIMITS.choices) {
+    throw invalidRequest(`n times the number of prompts may be at most ${LIMITS.choices}, and is ${choices}`, 'n')
+  }
+  const stopTokenIds = fields.stop_token_ids ?? []
+  if (stopTokenIds.length > LIMITS.stopTokenIds) {
+    const problem = `may hold at most ${LIMITS.stopTokenIds} ids, and holds ${stopTokenIds.length}`
+    throw invalidRequest(`stop_token_ids ${problem}`, 'stop_token_ids')
+  }
+  checkIds(stopTokenIds, codec.vocabSize, 'stop_token_ids')
+  // Ids are within the tokenizer's vocabulary by now, but a model's may be smaller.
+  if (model.vocabSize < codec.vocabSize)
+    for (const { ids } of prompts) checkIds(ids, model.vocabSize, PROMPT_FIELD[dialect])
+  const stops = readStops(fields.stop ?? model.defaults.stop, codec)
+  const stopReasons: ReplySpec['stopReasons'] = [...stops.specialIds]
+  for (const id of stopTokenIds) stopReasons.push([id, id])
+  const lengths = planLengths(generation, model.maxModelLen, model.defaults.max_tokens)
+  const promptLogprobs = promptLogprobsOf(generation)
+  const showsPromptIds = fields.return_token_ids || promptLogprobs !== undefined
+
+  const submission: Submission = {
+    type: 'submit',
+    key,
+    seat,
+    tenant: job.tenant,
+    cacheSalt: cacheSaltOf(fields, job),
+    prompts: prompts.map(({ ids, scoreFrom = 1 }, index) => ({ ids, maxTokens: lengths[index]!, scoreFrom })),
+    choicesPerPrompt: fields.n,
+    sampling,
+    stopIds: [
+      ...new Set([
+        ...(fields.ignore_eos && grammar === undefined ? [] : model.eosIds),
+        ...stopReasons.map(([id]) => id),
+      ]),
+    ],
+    // A grammar's masks apply these two, since its text may reach a point where it can only end.
+    minTokens: grammar === undefined ? fields.min_tokens : 0,
+    ignoreEos: grammar === undefined && fields.ignore_eos,
+    logprobs,
+    promptLogprobs,
+  }
+  const reply: ReplySpec = {
+    type: 'open',
+    key,
+    seat,
+    dialect,
+    wire: job.wire,
+    model: model.name,
+    fingerprint: model.fingerprint,
+    created: Math.floor(Date.now() / 1000),
+    stream: fields.stream,
+    includeUsage: fields.stream_options?.include_usage ?? false,
+    returnTokenIds: fields.return_token_ids,
+    logprobs,
+    promptLogprobs: fields.prompt_logprobs,
+    tokensAsIds: fields.return_tokens_as_token_ids,
+    echo: fields.echo,
+    prompts: prompts.map(({ ids, scoreFrom = 1, echo }) => ({
+      ids: showsPromptIds ? ids : ids.slice(-PROMPT_CONTEXT_IDS),
+      length: ids.length,
+      scoreFrom,
+      echo,
+    })),
+    choicesPerPrompt: fields.n,
+    rules: {
+      stops: stops.strings,
+      includeStop: fields.include_stop_str_in_output,
+      minTokens: fields.min_tokens,
+      skipSpecialTokens: fields.skip_special_tokens,
+    },
+    parsing: generation.parsing,
+    reasoningField: model.reasoningField,
+    stopReasons,
+    isRecorded: generation.isRecorded,
+    responses: generation.responses,
+  }
+  // A remote engine is given the grammar, and not its masks.
+  if (model.engine === 'remote') return [{ ...submission, grammar }, reply, undefined]
+  const order = grammar && {
+    key: createHash('sha256')
+      .update(JSON.stringify([submission.cacheSalt, grammar]))
+      .digest('base64'),
+    spec: grammar,
+    choices,
+    endings: {
+      eosIds: [...model.eosIds],
+      stopIds: submission.stopIds,
+      minTokens: fields.min_tokens,
+      ignoreEos: fields.ignore_eos,
+    },
+  }
+  return [submission, reply, order]
+}

@@ -1,0 +1,52 @@
+import type { GrammarSpec, Stage } from '../../core/grammar-spec.js'
+import type { ParsingSpec } from '../../core/parsing-spec.js'
+import {
+  formatNamed,
+  HARMONY_REASONING,
+  HARMONY_TOOLS,
+  REASONING_FORMATS,
+  TOOL_FORMATS,
+} from '../../parsers/format-table.js'
+import type { ChatRequest, Ignore } from '../chat-request.js'
+import type { Generation } from '../generation.js'
+import type { ModelHandle } from '../job.js'
+import { answerOrCallGrammar, argumentsGrammar, callListGrammar } from './call-grammar.js'
+import { callsPreamble, HARMONY_CALLS, harmonyPreamble, thinkPreamble } from './preambles.js'
+
+function withPreamble(grammar: GrammarSpec, parsing: ParsingSpec): GrammarSpec {
+  const toolFormat = parsing.forced === undefined ? parsing.toolFormat : undefined
+  const openers = toolFormat === HARMONY_TOOLS ? HARMONY_CALLS : (formatNamed(TOOL_FORMATS, toolFormat)?.openers ?? [])
+  const reasoning = formatNamed(REASONING_FORMATS, parsing.reasoningFormat)
+  let preamble: Stage[]
+  if (parsing.reasoningFormat === HARMONY_REASONING) preamble = harmonyPreamble(toolFormat !== undefined)
+  else if (reasoning) preamble = thinkPreamble(reasoning.open, reasoning.close, parsing.opensInReasoning, openers)
+  else if (openers.length > 0) preamble = callsPreamble(openers)
+  else return grammar
+  return { ...grammar, preamble }
+}
+
+/** What a reply that is read by `parsing` is held to. A forced call leaves no content for `response_format` to shape. */
+export function planGrammar(
+  request: ChatRequest,
+  parsing: ParsingSpec | undefined,
+  model: ModelHandle,
+  ignore: Ignore,
+): Pick<Generation, 'parsing' | 'grammar'> {
+  const { tools, toolChoice, grammar } = request
+  if (parsing === undefined) return { parsing, grammar }
+  if (toolChoice === 'auto' || toolChoice === 'none') {
+    if (grammar === undefined) return { parsing, grammar }
+    const hasBareCalls = formatNamed(TOOL_FORMATS, parsing.toolFormat)?.firstOpeners?.includes('{')
+    const value = hasBareCalls ? answerOrCallGrammar(grammar, tools, ignore) : grammar
+    return { parsing, grammar: withPreamble(value, parsing) }
+  }
+  // It can only repeat its prompt, so a test writes the call there, in the model's own format.
+  if (model.engine === 'echo') return { parsing, grammar: undefined }
+  const isNamed = ({ name }: { name: string }): boolean => toolChoice !== 'required' && name === toolChoice.name
+  const tool = tools.find(isNamed)
+  const forced: ParsingSpec = tool
+    ? { ...parsing, forced: 'arguments', tools: parsing.tools.filter(isNamed) }
+    : { ...parsing, forced: 'list' }
+  const calls = tool ? argumentsGrammar(tool, ignore) : callListGrammar(tools, request.parallelCalls, ignore)
+  return { parsing: forced, grammar: withPreamble({ ...calls, param: 'tool_choice' }, forced) }
+}

@@ -1,0 +1,62 @@
+import { invalidRequest, TokenductError } from '../../core/errors.js'
+import { LIMITS } from '../../core/limits.js'
+import { type Generation, PROMPT_FIELD, promptLogprobsOf } from '../generation.js'
+
+const COMPLETIONS_MAX_TOKENS = 16
+
+/** The logprobs of prompts that the request's shard will hold, alternatives included. */
+export function promptLogprobCount(generation: Generation): number {
+  const top = promptLogprobsOf(generation)
+  if (top === undefined) return 0
+  const tokens = generation.prompts.reduce((sum, { ids, scoreFrom = 1 }) => sum + ids.length - scoreFrom, 0)
+  return tokens * (1 + top) * generation.fields.n
+}
+
+/** The tokens that each choice may have, for a shard to hold the whole reply, and the limit that says so. */
+function mostHeldOf(generation: Generation): { tokens: number; limit: string } {
+  const { dialect, fields, prompts, logprobs } = generation
+  const spareLogprobs = LIMITS.heldLogprobs - promptLogprobCount(generation)
+  const limit = `${LIMITS.heldLogprobs} logprobs, alternatives included`
+  if (spareLogprobs < 0) {
+    const message = `A reply may hold ${limit}, and those of ${PROMPT_FIELD[dialect]} are ${promptLogprobCount(generation)}`
+    throw invalidRequest(message, PROMPT_FIELD[dialect])
+  }
+  const choices = prompts.length * fields.n
+  // A streamed Response ends with all of itself.
+  if (fields.stream && dialect !== 'responses') return { tokens: Number.POSITIVE_INFINITY, limit }
+  if (logprobs !== undefined) return { tokens: Math.floor(spareLogprobs / (1 + logprobs) / choices), limit }
+  return { tokens: Math.floor(LIMITS.wholeReplyTokens / choices), limit: `${LIMITS.wholeReplyTokens} tokens` }
+}
+
+/** Checks each prompt against the context, and gives the most tokens that its choices may have. */
+export function planLengths(generation: Generation, maxModelLen: number, byDefault?: number): number[] {
+  const { dialect, fields, prompts } = generation
+  const field = fields.max_completion_tokens === undefined ? 'max_tokens' : 'max_completion_tokens'
+  const asked = fields[field]
+  const needed = asked ?? Math.max(1, fields.min_tokens)
+  const mostHeld = mostHeldOf(generation)
+  const ofDialect = dialect === 'completions' ? COMPLETIONS_MAX_TOKENS : Number.POSITIVE_INFINITY
+  const fallback = Math.max(byDefault ?? ofDialect, needed)
+  const promptField = PROMPT_FIELD[dialect]
+  return prompts.map(({ ids }, index) => {
+    const name = prompts.length > 1 ? `${promptField}[${index}]` : promptField
+    if (ids.length === 0) throw invalidRequest(`${name} is empty: a model needs at least one token`, promptField)
+    const room = maxModelLen - ids.length
+    if (needed > room) {
+      const output = asked === undefined ? `at least ${needed} for the reply` : `${asked} in ${field}`
+      throw new TokenductError(
+        'context_length_exceeded',
+        `This model's maximum context length is ${maxModelLen} tokens, and the request needs ${ids.length + needed}: ${ids.length} in ${name}${needed > 0 ? ` and ${output}` : ''}`,
+        { param: room > 0 && asked !== undefined ? field : promptField },
+      )
+    }
+    if (fields.min_tokens > needed) {
+      throw invalidRequest(`min_tokens must be at most ${field} (${needed}), not ${fields.min_tokens}`, 'min_tokens')
+    }
+    if (needed > mostHeld.tokens) {
+      const message = `A reply that is held whole may have ${mostHeld.limit}, which leaves ${mostHeld.tokens} tokens for each choice, not ${needed}`
+      throw invalidRequest(message, field)
+    }
+    return asked ?? Math.min(room, mostHeld.tokens, fallback)
+  })
+}

@@ -1,0 +1,48 @@
+import { TokenductError } from '../../core/errors.js'
+import type { ParsingSpec } from '../../core/parsing-spec.js'
+import { detectFormats, formatNamed, REASONING_FORMATS } from '../../parsers/format-table.js'
+import type { Generation } from '../generation.js'
+import type { EncodedChat } from './encoded-chat.js'
+import { planGrammar } from './grammar.js'
+import { reasoningStart } from './reasoning-start.js'
+import { toolSpecOf } from './tool-spec.js'
+
+const chosen = (flag: string, detected: string | undefined): string | undefined =>
+  flag === 'auto' ? detected : flag === 'none' ? undefined : flag
+
+/** Undefined when the reply can hold neither reasoning nor calls, and so may take the fast lane. */
+function parsingOf(chat: EncodedChat): ParsingSpec | undefined {
+  const { request, encoders, model } = chat
+  const source = encoders.chat.sourceFor(request.tools.length > 0)
+  const detected = detectFormats(source)
+  const mayCall = request.tools.length > 0 && request.toolChoice !== 'none'
+  const toolFormat = mayCall ? chosen(model.parsers.toolCallParser, detected.toolFormat) : undefined
+  if (mayCall && toolFormat === undefined) {
+    const cause =
+      model.parsers.toolCallParser === 'none'
+        ? 'this server has it set to none'
+        : "the format of this chat template's calls is not known"
+    throw new TokenductError('unsupported_parameter', `tools needs --tool-call-parser: ${cause}`, { param: 'tools' })
+  }
+  const named = chosen(model.parsers.reasoningParser, detected.reasoningFormat)
+  const format = formatNamed(REASONING_FORMATS, named)
+  const start = format === undefined ? 'free' : reasoningStart(chat, format, source)
+  const reasoningFormat = start === 'closed' ? undefined : named
+  if (reasoningFormat === undefined && toolFormat === undefined) return undefined
+  return {
+    reasoningFormat,
+    toolFormat,
+    opensInReasoning: start === 'open',
+    tools: mayCall ? request.tools.map(toolSpecOf) : [],
+    parallelCalls: request.parallelCalls,
+  }
+}
+
+/** Says how the reply is to be read, and what it is held to. */
+export function planParsing(chat: EncodedChat): Pick<Generation, 'parsing' | 'grammar'> {
+  const { request, model, ignore } = chat
+  const { parsing, grammar } = planGrammar(request, parsingOf(chat), model, ignore)
+  const hasFreeCalls = parsing?.toolFormat !== undefined && parsing.forced === undefined
+  if (hasFreeCalls && request.tools.some(({ isStrict }) => isStrict)) ignore('tools.strict')
+  return { parsing, grammar }
+}

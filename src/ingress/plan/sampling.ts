@@ -1,0 +1,45 @@
+import { invalidRequest } from '../../core/errors.js'
+import type { JsonObject } from '../../core/json-file.js'
+import { mix64 } from '../../core/request-key.js'
+import type { LogitBias, Sampling } from '../../core/sampling.js'
+import { show } from '../../core/show.js'
+import { MOST_BIAS } from '../../dialects/fields.js'
+import type { GenerationFields } from '../../dialects/openai/requests.js'
+import type { IngressJob } from '../job.js'
+import { checkIds } from '../prompts.js'
+
+function logitBiasOf(given: JsonObject, vocabSize: number): LogitBias | undefined {
+  const biasOfId = new Map<number, number>()
+  for (const [name, bias] of Object.entries(given)) {
+    if (!/^-?\d+$/.test(name))
+      throw invalidRequest(`logit_bias must have token ids as keys, not ${show(name)}`, 'logit_bias')
+    checkIds([Number(name)], vocabSize, 'logit_bias')
+    if (typeof bias !== 'number' || Math.abs(bias) > MOST_BIAS) {
+      const rule = `must be a number from ${-MOST_BIAS} to ${MOST_BIAS}`
+      throw invalidRequest(`logit_bias of token ${Number(name)} ${rule}, not ${show(bias)}`, 'logit_bias')
+    }
+    biasOfId.set(Number(name), bias)
+  }
+  if (biasOfId.size === 0) return undefined
+  return { ids: Uint32Array.from(biasOfId.keys()), biases: Float32Array.from(biasOfId.values()) }
+}
+
+/** A field is the request's, else the model's, else neutral. */
+export function planSampling(fields: GenerationFields, { key, model }: IngressJob): Sampling {
+  const { defaults } = model
+  const topP = fields.top_p ?? defaults.top_p ?? 1
+  const seed = fields.seed ?? defaults.seed
+  return {
+    temperature: fields.temperature ?? defaults.temperature ?? 1,
+    // The smallest nucleus is the likeliest token alone.
+    topK: topP === 0 ? 1 : Math.min(Math.max(fields.top_k ?? defaults.top_k ?? 0, 0), 2 ** 31 - 1),
+    topP: topP === 0 ? 1 : topP,
+    minP: fields.min_p ?? defaults.min_p ?? 0,
+    presencePenalty: fields.presence_penalty ?? defaults.presence_penalty ?? 0,
+    frequencyPenalty: fields.frequency_penalty ?? defaults.frequency_penalty ?? 0,
+    repetitionPenalty: fields.repetition_penalty ?? defaults.repetition_penalty ?? 1,
+    logitBias: fields.logit_bias && logitBiasOf(fields.logit_bias, model.vocabSize),
+    seed: seed === undefined ? mix64(key) : BigInt.asUintN(64, BigInt(seed)),
+    isSeeded: seed !== undefined,
+  }
+}
