@@ -22,11 +22,14 @@ void Require(bool holds, const char* problem) {
 }  // namespace
 
 Decoder::Decoder(const SessionOptions& options, const DecoderShape& shape)
-    : shape_(shape),
+    : device_(options.device),
+      turn_(std::in_place, device_),
+      shape_(shape),
       session_(options),
       binding_(ort::Create<OrtIoBinding>(api().CreateIoBinding, session_.get())),
       spare_logits_(options.device == Device::kCpu ? 0 : shape.vocab_size) {
   BindCache();
+  turn_.reset();
 }
 
 void Decoder::BindCache() {
@@ -80,6 +83,7 @@ void Decoder::Forward(const RaggedBatch& batch, std::span<float> logits) {
     longest[1] = std::max(longest[1], batch.past_lengths[i] + count);
   }
 
+  const DeviceTurn turn(device_);
   auto bind = [&](const char* name, std::span<const int32_t> values, const ort::Shape& shape) {
     Check(api().BindInput(binding_.get(), name, ort::View(values.data(), ort::kInt32, shape).get()));
   };

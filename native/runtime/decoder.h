@@ -2,9 +2,11 @@
 // The names of the graph's inputs and outputs are those that src/engines/onnx/decoder-graph.ts gives them.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "runtime/device-turn.h"
 #include "runtime/session.h"
 
 namespace tokenduct::runtime {
@@ -35,6 +37,7 @@ struct RaggedBatch {
 class Decoder {
  public:
   Decoder(const SessionOptions& options, const DecoderShape& shape);
+  ~Decoder() { turn_.emplace(device_); }
 
   // Writes a row of `logits` for each of the batch's `logit_rows`.
   void Forward(const RaggedBatch& batch, std::span<float> logits);
@@ -43,6 +46,9 @@ class Decoder {
   void BindCache();
   void Validate(const RaggedBatch& batch) const;
 
+  const Device device_;
+  // Held while the members below are made, and again while they are released.
+  std::optional<DeviceTurn> turn_;
   const DecoderShape shape_;
   Session session_;
   // It owns the cache.

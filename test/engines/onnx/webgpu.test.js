@@ -1,3 +1,6 @@
+import { execFile } from 'node:child_process'
+import { fileURLToPath } from 'node:url'
+import { promisify } from 'node:util'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { openBestDevice } from '../../../dist/engines/onnx/choose-device.js'
 import { findGpu } from '../../../dist/engines/onnx/gpus.js'
@@ -73,6 +76,13 @@ test('the engine makes the tokens of transformers, in a cache that must preempt'
   const engine = openEngine(tinyModel('gpt2'), { device: 'webgpu', cacheBytes: 96 * 256 })
   expect(engine.info).toMatchObject({ device: 'webgpu', quantization: 'none', maxModelLen: 96 })
   expect(generate(engine, cases)).toEqual(cases.map(({ output }) => output))
+})
+
+test('models on two threads share the device', async () => {
+  const script = fileURLToPath(new URL('webgpu-in-workers.js', import.meta.url))
+  const setup = JSON.stringify({ files: tinyModel('gpt2'), cacheDir: CACHE_DIR })
+  const { stdout } = await promisify(execFile)(process.execPath, [script, setup], { timeout: 25_000 })
+  expect(JSON.parse(stdout)).toEqual([1, 1])
 })
 
 test('a prompt gets the scores that the CPU gives', () => {
