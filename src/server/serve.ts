@@ -2,7 +2,6 @@
 import { isIPv6 } from 'node:net'
 import { type Logger, pino } from 'pino'
 import { faultOf } from '../core/errors.js'
-import { outageOf } from '../core/fleet-status.js'
 import { flagOf } from '../core/settings-table.js'
 import { ShutdownSignal } from '../core/shutdown-signal.js'
 import { keyRecordsOf } from '../tenants/key-settings.js'
@@ -16,9 +15,9 @@ import { State } from '../tenants/state.js'
 import { listen, resolveHost } from '../transport/listen.js'
 import type { Exchange, Transport } from '../transport/transport.js'
 import { BrowserGuard, isLoopback } from './browser-guard.js'
-import { drain, SHUTTING_DOWN } from './drain.js'
-import { depthsOf, figuresOf } from './figures.js'
-import { LOADING, type LoadedModel, type LoadHooks, loadModel } from './load-model.js'
+import { drain } from './drain.js'
+import { figuresOf } from './figures.js'
+import { type LoadedModel, type LoadHooks, loadModel } from './load-model.js'
 import { listenForMetrics } from './metrics-port.js'
 import { ModelPool } from './model-pool.js'
 import { Observer } from './observer.js'
@@ -26,6 +25,7 @@ import { type Appliers, createReload, keyAppliers, refuseOpening } from './reloa
 import { respondWithFault } from './responses.js'
 import { route, type ServerState } from './routes.js'
 import type { Settings } from './settings.js'
+import { healthOf, statusOf } from './status.js'
 import { Sweeper } from './sweeper.js'
 import { Connections } from './websocket/connections.js'
 
@@ -96,31 +96,8 @@ export async function startServer(settings: Settings, hooks: LoadHooks = {}): Pr
     get loaded() {
       return loaded
     },
-    health() {
-      if (loaded === undefined) return LOADING
-      if (shutdown.state !== 'running') return SHUTTING_DOWN
-      const outage = loaded.fleet && outageOf(loaded.fleet)
-      if (outage !== undefined) return { code: 'not_ready', message: outage }
-      const [down] = loaded.threads.down
-      return down === undefined
-        ? undefined
-        : { code: 'not_ready', message: `A thread of the ${down} died, and is being replaced` }
-    },
-    status: () => ({
-      transport: transport.name,
-      tokenizer: loaded?.tokenizer ?? null,
-      engine: settings.engine,
-      device: loaded?.engine.device ?? null,
-      quantization: loaded?.engine.quantization ?? null,
-      requests: { active: loaded?.pipeline.activeCount ?? 0, bytes: loaded?.pipeline.heldBytes ?? 0 },
-      stages: depthsOf(state),
-      totals: observer.metrics.totals,
-      websockets: webSockets.size,
-      resources: { sessions: sessions.size, models: shared.count('models'), responses: responses.size },
-      loaded_models: modelPool.loaded.map(({ source }) => source),
-      cleanup: shared.cleanup,
-      ...loaded?.fleet,
-    }),
+    health: () => healthOf(loaded, shutdown),
+    status: () => statusOf(state, settings.engine, transport.name, modelPool),
   }
 
   function onRequest(exchange: Exchange): void {
