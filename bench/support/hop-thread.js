@@ -2,9 +2,9 @@
 import { parentPort, workerData } from 'node:worker_threads'
 import { FrameRing } from '../../dist/core/frame-ring.js'
 import { openMailbox } from '../../dist/core/mailbox.js'
-import { writeBatch } from '../../dist/core/output-batch.js'
 import { RequestBoard, Standing } from '../../dist/core/request-board.js'
-import { readFrame } from '../../dist/core/step-frame.js'
+import { Outbox, OutboxRow } from '../../dist/egress/outbox.js'
+import { RequestTable } from '../../dist/egress/request-table.js'
 
 export const ROWS = 256
 export const SEAT = { slot: 0, ticket: 1 }
@@ -19,11 +19,20 @@ export default ({ body }) => ({
   reply: new Uint8Array(300),
 })
 
+const EVENT = new Uint8Array(200)
+const outbox = new Outbox()
+const requests = new RequestTable()
+for (let row = 0; row < ROWS; row++) requests.add(BigInt(row), new OutboxRow(SEAT, outbox, undefined))
+
 function answerFrame(ring) {
   const received = now()
   let sum = 0
-  ring.read(1, (at) => readFrame(ring.frames, at, { has: () => true }, (_key, _choice, ids) => (sum += ids[0])))
-  const batch = writeBatch(Array(ROWS).fill({ seat: SEAT, parts: [new Uint8Array(200)], status: 0 }))
+  const visit = (row, _choice, ids) => {
+    sum += ids[0]
+    row.write(EVENT, 0)
+  }
+  ring.read(1, (at) => requests.visitRows(ring.frames, at, visit))
+  const batch = outbox.takeBatch()
   parentPort.postMessage({ received, sum, batch, replied: now() }, [batch])
 }
 

@@ -1,4 +1,5 @@
-// A step frame is what one step made for one shard, as columns of 32-bit words. native/egress/step_frame.h reads it too.
+// A step frame is what one step made for one shard, as columns of 32-bit words.
+// egress/request-table.ts and native/egress/step_frame.h read its rows.
 //
 //   size, rows | key (64 bits) × rows | choice × rows | id count × rows | end × rows | the rows' ids in order
 //              | padding | notes | the notes' size
@@ -23,7 +24,7 @@ export const Note = {
 } as const
 export type Note = (typeof Note)[keyof typeof Note]
 
-const HEADER_WORDS = 2
+export const HEADER_WORDS = 2
 const WORDS_PER_ROW = 5
 const NOTE_HEADER_WORDS = 3
 // Together these keep a frame under half of the frame ring.
@@ -126,33 +127,6 @@ export class FrameBuilder {
     this.#rows = 0
     this.#idCount = 0
     this.#noteWords = 0
-  }
-}
-
-export type VisitRow = (key: RequestKey, choice: number, ids: Uint32Array, end: End) => void
-
-/** Visits the rows of the frame at word `at` whose keys `wanted` holds. `ids` is valid only during the visit. */
-export function readFrame(
-  { words, keys }: FrameMemory,
-  at: number,
-  wanted: { has(key: RequestKey): boolean },
-  visit: VisitRow,
-): void {
-  const rows = words[at + 1]!
-  const choicesAt = at + HEADER_WORDS + 2 * rows
-  let idsAt = choicesAt + 3 * rows
-  for (let row = 0; row < rows; row++) {
-    const key = keys[((at + HEADER_WORDS) >> 1) + row]!
-    const count = words[choicesAt + rows + row]!
-    if (wanted.has(key)) {
-      visit(
-        key,
-        words[choicesAt + row]!,
-        words.subarray(idsAt, idsAt + count),
-        words[choicesAt + 2 * rows + row] as End,
-      )
-    }
-    idsAt += count
   }
 }
 

@@ -16,7 +16,7 @@ export interface TokenScore extends ScoredToken {
 
 const HEAD_WORDS = 3
 
-export const scoreWords = (top: number): number => HEAD_WORDS + 2 * top
+const scoreWords = (top: number): number => HEAD_WORDS + 2 * top
 
 const floatsOf = (words: Uint32Array): Float32Array => new Float32Array(words.buffer, words.byteOffset, words.length)
 

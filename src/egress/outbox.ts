@@ -1,10 +1,9 @@
 // The general lane's output batch, laid out as core/output-batch.ts says. native/egress/outbox.cc is its twin.
-import { OutputStatus } from '../core/output-batch.js'
+import { OutputStatus, WORDS_PER_ROW } from '../core/output-batch.js'
 import type { Seat } from '../core/request-board.js'
 import { EventTemplate } from './event-template.js'
 import type { Output } from './reply.js'
 
-const WORDS_PER_ROW = 4
 const FIRST_BYTES = 64 * 1024
 /** A buffer larger than this is not kept from one batch to the next. */
 const MOST_KEPT_BYTES = 8 * 1024 * 1024

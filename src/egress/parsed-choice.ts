@@ -3,12 +3,11 @@ import { readScore, type TokenScore } from '../core/token-score.js'
 import type { Call, Channel, Piece } from '../dialects/dialect.js'
 import { createParser } from '../parsers/create-parser.js'
 import type { OutputParser, PartSink } from '../parsers/parser.js'
-import type { StopRules } from '../tokenizer/choice-text.js'
+import { StopMatcher, type StopRules } from '../tokenizer/stop-matcher.js'
 import { isSpecial, type TokenDecoder, tokenBytesOf, type Vocabulary } from '../tokenizer/token-decoder.js'
 import { createCachedDecoder } from './cached-decoder.js'
 import { callId } from './call-id.js'
 import type { Choice } from './choice.js'
-import { ContentStops } from './content-stops.js'
 import type { Reply } from './reply.js'
 import { WaitingTokens } from './waiting-tokens.js'
 
@@ -19,7 +18,7 @@ export class ParsedChoice implements Choice, PartSink {
   ended = false
   readonly #decoder: TokenDecoder
   readonly #parser: OutputParser
-  readonly #stops: ContentStops
+  readonly #stops: StopMatcher
   readonly #waiting: WaitingTokens | undefined
   /** Undefined unless they are still to be shown. */
   #promptScores: (TokenScore | null)[] | undefined
@@ -43,7 +42,7 @@ export class ParsedChoice implements Choice, PartSink {
     const { spec } = reply
     this.#decoder = createCachedDecoder(vocabulary, reply.promptOf(index).ids, false)
     this.#parser = createParser(spec.parsing!, this)
-    this.#stops = new ContentStops(rules)
+    this.#stops = new StopMatcher(rules)
     const listsTokens = spec.returnTokenIds || spec.logprobs !== undefined
     this.#waiting = listsTokens ? new WaitingTokens(spec) : undefined
     if (spec.promptLogprobs !== undefined && reply.showsPromptWith(index)) this.#promptScores = [null]

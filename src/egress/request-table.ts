@@ -1,8 +1,6 @@
 import type { RequestKey } from '../core/request-key.js'
-import type { End, FrameMemory } from '../core/step-frame.js'
+import { type End, type FrameMemory, HEADER_WORDS } from '../core/step-frame.js'
 
-/** As core/step-frame.ts lays a frame out. */
-const HEADER_WORDS = 2
 /** This many low bits of a key are a small integer, which a map finds without making an object. */
 const BUCKET_MASK = 2 ** 30 - 1
 

@@ -3,7 +3,7 @@ import { seededRandom } from './random.js'
 import type { BenchSettings } from './settings.js'
 
 /** Each is one token, with or without a space before it, in every family that the tests cover. */
-export const ONE_TOKEN_WORDS = `
+const ONE_TOKEN_WORDS = `
   time year way day man thing life child world school state family student group country problem hand part place case
   week company system program question work government number night point home water room mother area money story
   fact month lot right study book eye job word business issue side kind head house service friend father power hour

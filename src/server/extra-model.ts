@@ -31,7 +31,7 @@ const LEAST_CACHE_BYTES = 256 * 2 ** 20
 const MOST_TOKENIZER_WORKERS = 2
 
 /** What describes the machine carries over from the served model, and what describes that model does not. */
-export function extraSettingsOf(settings: Settings, source: string): Settings {
+function extraSettingsOf(settings: Settings, source: string): Settings {
   const cacheShare = (usableMemoryBytes() * CACHE_SHARE_OF_MEMORY) / (settings.allowModel?.length ?? 1)
   const cacheBytes = Math.max(LEAST_CACHE_BYTES, Math.floor(cacheShare))
   return {

@@ -14,7 +14,7 @@ export interface SessionFields {
 
 export type Session = KeptRecord<SessionFields>
 
-export const MAX_SESSION_BYTES = 64 * 1024
+const MAX_SESSION_BYTES = 64 * 1024
 
 export class Sessions {
   readonly #records: Records<SessionFields>

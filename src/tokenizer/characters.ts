@@ -17,7 +17,7 @@ export function boundaryBefore(text: Text, at: number): number {
   return at
 }
 
-export const utf8LengthOf = (code: number): number => (code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4)
+const utf8LengthOf = (code: number): number => (code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4)
 
 /** For each position in `decoded` that lies between characters, the same position in the bytes that it came from. */
 export function bytePositionsOf(bytes: Uint8Array, decoded: string): Uint32Array {

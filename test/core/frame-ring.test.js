@@ -2,8 +2,9 @@ import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { Doorbell } from '../../dist/core/doorbell.js'
 import { FrameRing } from '../../dist/core/frame-ring.js'
-import { MAX_NOTE_LENGTH, readFrame, readNotes } from '../../dist/core/step-frame.js'
+import { MAX_NOTE_LENGTH, readNotes } from '../../dist/core/step-frame.js'
 import { FrameSender } from '../../dist/scheduler/frame-sender.js'
+import { readFrame } from '../support/frames.js'
 
 test('ids of any amount cross the ring in order, across its end and the overflow of its counters', () => {
   const turn = fc.record({
@@ -21,7 +22,7 @@ test('ids of any amount cross the ring in order, across its end and the overflow
       let [sent, received, inOrder] = [0, 0, true]
       const read = (count) =>
         ring.read(Math.min(count, ring.unreadFrames), (at) =>
-          readFrame(ring.frames, at, { has: () => true }, (_key, _choice, ids) => {
+          readFrame(ring.frames, at, (_key, _choice, ids) => {
             for (const id of ids) inOrder &&= id === received++
           }),
         )
@@ -81,7 +82,7 @@ test('notes of any size cross the ring with their rows, never later than the ids
         expect([Number(key), received[choice].ids, words.every((word) => word === choice)]).toEqual([choice, 0, true])
         received[choice].lengths[kind] = words.length
       })
-      readFrame(ring.frames, at, { has: () => true }, (_key, choice, ids) => {
+      readFrame(ring.frames, at, (_key, choice, ids) => {
         received[choice].ids += ids.length
       })
     }

@@ -3,9 +3,10 @@ import { Doorbell } from '../../dist/core/doorbell.js'
 import { FrameRing } from '../../dist/core/frame-ring.js'
 import { createMaskMemory, MaskExchange } from '../../dist/core/mask-exchange.js'
 import { RequestBoard } from '../../dist/core/request-board.js'
-import { End, readFrame } from '../../dist/core/step-frame.js'
+import { End } from '../../dist/core/step-frame.js'
 import { EchoEngine } from '../../dist/engines/echo-engine.js'
 import { Scheduler } from '../../dist/scheduler/scheduler.js'
+import { readFrame } from '../support/frames.js'
 
 function setUp({ maxNumSeqs = 8, stepMs = 0, tokensPerStep = 1 } = {}) {
   const [mail, reports, clock] = [[], [], { now: 0 }]
@@ -33,7 +34,7 @@ function setUp({ maxNumSeqs = 8, stepMs = 0, tokensPerStep = 1 } = {}) {
     scheduler.turn()
     const rows = []
     const visit = (key, _, ids, end) => rows.push([Number(key), [...ids], end])
-    ring.read(ring.unreadFrames, (at) => readFrame(ring.frames, at, { has: () => true }, visit))
+    ring.read(ring.unreadFrames, (at) => readFrame(ring.frames, at, visit))
     return rows
   }
   return { scheduler, engine, board, clock, reports, submit, turn, ids: () => turn().flatMap((row) => row[1]) }

@@ -24,7 +24,7 @@ const cacheSalt = optional(text, 'Requests share the prefix cache only if their 
 const addSpecialTokens = optional(flag, "Adds the tokenizer's own tokens, such as BOS, to a text prompt.", true)
 const EFFORTS = ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max']
 export const effort = v.picklist(EFFORTS, `must be one of ${EFFORTS.join(', ')}`)
-export const toolChoice = optional(
+const toolChoice = optional(
   v.union([v.picklist(['none', 'auto', 'required']), jsonObject], 'must be "none", "auto", "required" or an object'),
   'Whether the model may call a tool, must call one, or must call the one named.',
 )

@@ -10,7 +10,7 @@ import { usableMemoryBytes } from './machine.js'
  * copies the whole context for another kernel, whose results are wrong on some adapters.
  * CUDA's FlashAttention takes multiples of 256.
  */
-export const BLOCK_SIZES = { webgpu: 32, cuda: 256 }
+const BLOCK_SIZES = { webgpu: 32, cuda: 256 }
 const FLOAT16_BYTES = 2
 /** For activations, the runtime's own buffers and a display: this share of the GPU's memory, or the least. */
 const WORKSPACE = { share: 0.1, leastBytes: 2 ** 29 }

@@ -1,7 +1,7 @@
 import type { Summary } from './summary.js'
 import { MEASURES, type Measure, type Tally } from './tally.js'
 
-export const COLUMNS = ['mean', 'p50', 'p90', 'p99', 'p99_9', 'max'] as const
+const COLUMNS = ['mean', 'p50', 'p90', 'p99', 'p99_9', 'max'] as const
 
 export const figure = (value: number): string =>
   value.toLocaleString('en-US', { maximumFractionDigits: value >= 100 ? 0 : value >= 10 ? 1 : 2 })

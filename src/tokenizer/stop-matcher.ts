@@ -1,10 +1,17 @@
-import type { StopRules } from '../tokenizer/choice-text.js'
-import type { StopState } from '../tokenizer/stop-automaton.js'
+import type { StopAutomaton, StopState } from './stop-automaton.js'
+
+export interface StopRules {
+  /** Undefined when there are no stop strings. */
+  automaton: StopAutomaton | undefined
+  includeStop: boolean
+  /** A stop that completes within this many tokens is ignored. */
+  minTokens: number
+}
 
 const OPENER_MASK = 63
 
-/** Matches stop strings in a parsed choice's content, by the rules of `ChoiceText`. */
-export class ContentStops {
+/** Matches stop strings in text that comes in pieces, and holds back what may yet become one. */
+export class StopMatcher {
   /** The stop string that has matched. */
   stop: string | undefined
   #held = ''
