@@ -1,16 +1,20 @@
 import { type Attention, Operators, type Projection } from './operators.js'
 import type { Matrix } from './weights.js'
 
+function packed(matrix: Matrix): Matrix & { format: 'packed' } {
+  if (matrix.format !== 'packed') throw new Error(`A CPU's matrices are packed, but ${matrix.values} is not`)
+  return matrix
+}
+
 /** Our own operators, which native/runtime/custom-operator.h lists. The runtime cannot infer their shapes. */
 export class CpuOperators extends Operators {
   attend({ inputs, outputs, attributes }: Attention): void {
     this.graph.node('tokenduct.PagedAttention', inputs, outputs, attributes)
   }
 
-  override project(input: string, projection: Projection): string {
+  project(input: string, projection: Projection): string {
     const { matrix, bias, norm, gate, residual } = projection
-    if (matrix.format !== 'packed') return super.project(input, projection)
-    const { rows, columns, bits } = matrix
+    const { rows, columns, bits } = packed(matrix)
     const inputs = [input, matrix.values, norm?.scale, bias, gate?.matrix.values, gate?.bias, residual]
     const output = this.graph.apply(
       'tokenduct.Projection',
@@ -20,9 +24,8 @@ export class CpuOperators extends Operators {
     return this.#withWidth(output, rows)
   }
 
-  override lookUp(indices: string, matrix: Matrix): string {
-    if (matrix.format !== 'packed') return super.lookUp(indices, matrix)
-    const { values, columns, bits } = matrix
+  lookUp(indices: string, matrix: Matrix): string {
+    const { values, columns, bits } = packed(matrix)
     return this.#withWidth(this.graph.apply('tokenduct.LookUp', [indices, values], { columns, bits }), columns)
   }
 

@@ -1,4 +1,4 @@
-import { type Attention, type Linear, Operators } from './operators.js'
+import { type Attention, type Linear, Operators, type Projection } from './operators.js'
 import { BLOCK_COLUMNS, type Matrix } from './weights.js'
 
 /** The place of `attention_metadata` among the inputs of PagedAttention. */
@@ -11,8 +11,20 @@ export class GpuOperators extends Operators {
     this.graph.node('com.microsoft.PagedAttention', [...padded, longest], outputs, attributes)
   }
 
-  override lookUp(indices: string, matrix: Matrix): string {
-    if (matrix.format !== 'blocks') return super.lookUp(indices, matrix)
+  project(input: string, { norm, gate, residual, ...linear }: Projection): string {
+    const { graph } = this
+    const normalized = norm === undefined ? input : this.normalize(input, norm)
+    let output = this.#multiply(normalized, linear)
+    if (gate !== undefined) {
+      // x * sigmoid(alpha * x), which is SiLU when alpha is 1.
+      const opened = graph.apply('com.microsoft.QuickGelu', [this.#multiply(normalized, gate)], { alpha: { float: 1 } })
+      output = graph.apply('Mul', [opened, output])
+    }
+    return residual === undefined ? output : graph.apply('Add', [residual, output])
+  }
+
+  lookUp(indices: string, matrix: Matrix): string {
+    if (matrix.format !== 'blocks') return this.graph.apply('Gather', [matrix.values, indices])
     const { graph } = this
     const { values, scales, columns, bits } = matrix
     const blockScales = graph.apply('Unsqueeze', [scales, graph.integers([2])])
@@ -27,9 +39,10 @@ export class GpuOperators extends Operators {
     return graph.apply('Slice', [padded, graph.integers([0]), graph.integers([columns]), graph.integers([1])])
   }
 
-  protected override multiply(input: string, linear: Linear): string {
-    const { matrix, bias } = linear
-    if (matrix.format !== 'blocks') return super.multiply(input, linear)
+  #multiply(input: string, { matrix, bias }: Linear): string {
+    if (matrix.format !== 'blocks') {
+      return this.graph.apply('Gemm', [input, matrix.values, ...(bias === undefined ? [] : [bias])], { transB: 1 })
+    }
     const product = this.graph.apply('com.microsoft.MatMulNBits', [input, matrix.values, matrix.scales], {
       K: matrix.columns,
       N: matrix.rows,

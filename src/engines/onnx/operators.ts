@@ -28,7 +28,7 @@ export interface Attention {
   longest: string
 }
 
-/** The steps of a model that a device may have its own operators for, as the ones that every device has. */
+/** The steps of a model for which CPUs and GPUs have different operators. */
 export abstract class Operators {
   constructor(
     readonly graph: OnnxGraph,
@@ -37,28 +37,12 @@ export abstract class Operators {
 
   abstract attend(attention: Attention): void
 
-  normalize(input: string, { scale, epsilon }: RmsNorm): string {
-    return this.graph.apply('SimplifiedLayerNormalization', [input, scale], { axis: -1, epsilon: { float: epsilon } })
-  }
-
-  project(input: string, { norm, gate, residual, ...linear }: Projection): string {
-    const { graph } = this
-    const normalized = norm === undefined ? input : this.normalize(input, norm)
-    let output = this.multiply(normalized, linear)
-    if (gate !== undefined) {
-      // x * sigmoid(alpha * x), which is SiLU when alpha is 1.
-      const opened = graph.apply('com.microsoft.QuickGelu', [this.multiply(normalized, gate)], { alpha: { float: 1 } })
-      output = graph.apply('Mul', [opened, output])
-    }
-    return residual === undefined ? output : graph.apply('Add', [residual, output])
-  }
+  abstract project(input: string, projection: Projection): string
 
   /** The matrix's rows at `indices`. */
-  lookUp(indices: string, matrix: Matrix): string {
-    return this.graph.apply('Gather', [matrix.values, indices])
-  }
+  abstract lookUp(indices: string, matrix: Matrix): string
 
-  protected multiply(input: string, { matrix, bias }: Linear): string {
-    return this.graph.apply('Gemm', [input, matrix.values, ...(bias === undefined ? [] : [bias])], { transB: 1 })
+  normalize(input: string, { scale, epsilon }: RmsNorm): string {
+    return this.graph.apply('SimplifiedLayerNormalization', [input, scale], { axis: -1, epsilon: { float: epsilon } })
   }
 }
