@@ -14,8 +14,6 @@ import type { ReplySink, RequestHome, RequestIntent } from './request-intent.js'
 import { RequestMeter } from './request-meter.js'
 import type { StageLink, Stages } from './stages.js'
 
-export type { ReplySink, RequestIntent }
-
 const drop = (): void => undefined
 const NOBODY: ReplySink = { accept: drop, write: drop, end: drop, fail: drop }
 

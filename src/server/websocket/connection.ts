@@ -1,5 +1,6 @@
 import type { Fault } from '../../core/errors.js'
-import { LiveRequest, type RequestIntent } from '../../pipeline/live-request.js'
+import { LiveRequest } from '../../pipeline/live-request.js'
+import type { RequestIntent } from '../../pipeline/request-intent.js'
 import type { WebSocketLink, WebSocketListener } from '../../transport/transport.js'
 import { callerOf } from '../caller.js'
 import { bodyTooLarge, type CallContext, type Service } from '../calls.js'

@@ -1,8 +1,10 @@
 // SGLang's native `POST /generate`, as its 0.5.5 and 1.0.1 sources have it.
+
 import { createHash } from 'node:crypto'
 import { TokenductError } from '../../../core/errors.js'
 import { isJsonObject, type JsonObject } from '../../../core/json-file.js'
 import type { SequenceSpec } from '../../engine.js'
+import { biasesById } from '../logit-bias.js'
 import type { Ask, LocalModel, Protocol, ReplicaModel } from '../protocol.js'
 import { UpstreamError } from '../upstream-error.js'
 import { SglangStream, scoresPrompt } from './stream.js'
@@ -60,7 +62,6 @@ function refuseWhatItWouldIgnore({ sampling, grammar, cacheSalt }: SequenceSpec,
 
 function samplingParams(spec: SequenceSpec, model: SglangModel): JsonObject {
   const { sampling, grammar, stopIds } = spec
-  const { logitBias } = sampling
   const maxTokens = Math.max(spec.maxTokens, 1)
   // One seed moves its whole batch to a slower sampler, so none is sent without need.
   const sendsSeed = sampling.temperature > 0 && (sampling.isSeeded || model.isDeterministic)
@@ -79,7 +80,7 @@ function samplingParams(spec: SequenceSpec, model: SglangModel): JsonObject {
     stop_token_ids: stopIds,
     ignore_eos: spec.ignoreEos,
     json_schema: grammar?.schema,
-    logit_bias: logitBias && Object.fromEntries(Array.from(logitBias.ids, (id, at) => [id, logitBias.biases[at]])),
+    logit_bias: biasesById(sampling),
     // 0.5 keeps seeds as int32.
     sampling_seed: sendsSeed ? Number(BigInt.asUintN(31, sampling.seed)) : undefined,
   }

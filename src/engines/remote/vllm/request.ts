@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto'
 import type { JsonObject } from '../../../core/json-file.js'
 import type { Sampling } from '../../../core/sampling.js'
 import type { SequenceSpec } from '../../engine.js'
+import { biasesById } from '../logit-bias.js'
 import type { ReplicaModel } from '../protocol.js'
 
 /** The salt of a request with no tenant and no `cache_salt`. It shares the cache with the engine's other clients. */
@@ -22,7 +23,7 @@ export interface VllmCall {
 
 /** All of them, as vLLM would take one that is left out from the model's generation config. */
 function samplingFields(sampling: Sampling): JsonObject {
-  const { logitBias, seed } = sampling
+  const { seed } = sampling
   return {
     temperature: sampling.temperature,
     top_k: sampling.topK === 0 ? -1 : sampling.topK,
@@ -31,7 +32,7 @@ function samplingFields(sampling: Sampling): JsonObject {
     presence_penalty: sampling.presencePenalty,
     frequency_penalty: sampling.frequencyPenalty,
     repetition_penalty: sampling.repetitionPenalty,
-    logit_bias: logitBias && Object.fromEntries(Array.from(logitBias.ids, (id, at) => [id, logitBias.biases[at]])),
+    logit_bias: biasesById(sampling),
     // Folded into what a JSON number holds exactly, and never -1, which means no seed.
     seed: Number(BigInt.asUintN(53, seed ^ (seed >> 53n))),
   }
