@@ -69,7 +69,7 @@ test.each([
   expect(() => recordsOf(yaml)).not.toThrow(/hunter/)
 })
 
-test('keys follow the config file, and stay out of the log', { timeout: 60_000 }, async (context) => {
+test('keys follow the config file, and stay out of the log', async (context) => {
   const model = await orSkip(context, familyFolder('llama2'))
   fs.writeFileSync(file, FIRST)
   const flags = [model, '--port', '0', '--engine', 'echo', '--log-level', 'trace', '--config', file]

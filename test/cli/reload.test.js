@@ -21,7 +21,7 @@ async function replicaOf(model, options) {
   return replica
 }
 
-test('the replicas follow the config file', { timeout: 60_000 }, async (context) => {
+test('the replicas follow the config file', async (context) => {
   const model = await orSkip(context, familyFolder('llama2'))
   const [a, b] = [await replicaOf(model), await replicaOf(model)]
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'reload-'))

@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest'
 import { OutputStatus } from '../../dist/core/output-batch.js'
 import { End, Note } from '../../dist/core/step-frame.js'
 import { parseEvents, textOf } from '../support/echo-server.js'
+import { effort } from '../support/effort.js'
 import { bytesOfToken, collect, LANES, replySpec, step, tableOf } from '../support/lanes.js'
 
 const WORDS = ['a', 'b', 'ab', 'aab', 'ba', ' ', '\n', '"', '\\', '\x01', '\x7f', 'é', '漢', '🦉', '\u2028', '\ufeff']
@@ -109,14 +110,14 @@ test('both lanes give the same bytes, and the text that the rules define', () =>
       }
     }
   })
-  fc.assert(property, { seed: 1, numRuns: 1500 })
+  fc.assert(property, { seed: 1, numRuns: effort(500, 1500) })
 })
 
 test('both lanes continue any prompt alike', () => {
   const property = fc.property(request, fc.array(id, { maxLength: 4 }), (one, promptIds) => {
     expect(run(LANES.general(table), [one], promptIds)).toEqual(run(LANES.fast(table), [one], promptIds))
   })
-  fc.assert(property, { seed: 2, numRuns: 1500 })
+  fc.assert(property, { seed: 2, numRuns: effort(500, 1500) })
 })
 
 describe.each(Object.entries(LANES))('the %s lane', (_, createLane) => {

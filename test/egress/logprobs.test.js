@@ -7,6 +7,7 @@ import { writeScore } from '../../dist/core/token-score.js'
 import { readFrames } from '../../dist/core/websocket-frames.js'
 import { promptOffsets } from '../../dist/egress/text-offsets.js'
 import { parseEvents } from '../support/echo-server.js'
+import { effort } from '../support/effort.js'
 import { collect, LANES, replySpec, step, tableOf } from '../support/lanes.js'
 
 const AWKWARD = ['__proto__', 'constructor', 'toJSON', 'hasOwnProperty', '7']
@@ -165,5 +166,5 @@ test('the joined stream equals the whole reply, however ids and notes are groupe
       echoed + reply.usage.completion_tokens,
     )
   })
-  fc.assert(property, { seed: 7, numRuns: 400 })
+  fc.assert(property, { seed: 7, numRuns: effort(150, 400) })
 })

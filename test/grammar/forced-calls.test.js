@@ -26,7 +26,7 @@ const named = (name) => ({ type: 'function', function: { name } })
 const messages = [{ role: 'user', content: 'Weather?' }]
 const ask = (fields) => ({ model: 'm', messages, tools, temperature: 1, seed: 1, max_tokens: 60, ...fields })
 
-describe.skipIf(!reachable)('forced calls', { timeout: 120_000 }, () => {
+describe.skipIf(!reachable)('forced calls', () => {
   const started = serveForSuite(SMOLLM2, { engine: 'onnx', maxModelLen: undefined, toolCallParser: 'hermes' })
   const chat = async () => new OpenAI({ baseURL: `${(await started()).url}/v1`, apiKey: 'none' }).chat.completions
 

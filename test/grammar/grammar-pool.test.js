@@ -10,7 +10,7 @@ import { familyFolder, ifReachable } from '../support/models.js'
 const folder = await ifReachable(familyFolder('llama2'))
 const EOS = 2
 
-describe.skipIf(!folder)('the grammar pool', { timeout: 60_000 }, () => {
+describe.skipIf(!folder)('the grammar pool', () => {
   const codec = folder && loadCodec({ tokenizer: `${folder}/tokenizer.json` })
 
   function setUp(options) {

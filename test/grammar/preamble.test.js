@@ -41,7 +41,7 @@ function judgeFor(folder, eos) {
   }
 }
 
-describe.skipIf(!qwen)('Qwen 3', { timeout: 60_000 }, () => {
+describe.skipIf(!qwen)('Qwen 3', () => {
   const judge = judgeFor(qwen, '<|im_end|>')
   const thinking = (isOpen, calls = []) => ({ ...OK, preamble: thinkPreamble('<think>', '</think>', isOpen, calls) })
 
@@ -114,7 +114,7 @@ describe.skipIf(!qwen)('Qwen 3', { timeout: 60_000 }, () => {
   })
 })
 
-describe.skipIf(!gptoss)('gpt-oss', { timeout: 60_000 }, () => {
+describe.skipIf(!gptoss)('gpt-oss', () => {
   const judge = judgeFor(gptoss, '<|return|>')
   const ANALYSIS = '<|channel|>analysis<|message|>We think.<|end|><|start|>assistant'
   const FINAL = '<|channel|>final<|message|>'

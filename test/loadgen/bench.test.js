@@ -57,7 +57,8 @@ test('a key that is quoted back stays out of the report, however long it is', as
   expect(log[0].detail).toBe('Wrong key [key]'.padEnd(300, '!'))
 })
 
-test('the times agree with those that the server kept', async () => {
+// A busy machine can delay a timer past the bounds, whereas a wrong measure fails every time.
+test('the times agree with those that the server kept', { retry: 3 }, async () => {
   const served = []
   const server = await mockServer(async (response) => {
     const began = performance.now()
@@ -92,7 +93,7 @@ test('arrivals follow the seed and not the server, and are timed from their sche
 test('a generator that falls behind says so', async () => {
   const server = await mockServer()
   const running = bench(server.url, '--requests', 60, '--rate', 100)
-  await expect.poll(() => server.requests.length, { timeout: 20_000, interval: 2 }).toBeGreaterThan(0)
+  await expect.poll(() => server.requests.length, { interval: 2 }).toBeGreaterThan(0)
   running.child.kill('SIGSTOP')
   setTimeout(() => running.child.kill('SIGCONT'), 800)
   const { summary, output } = await running

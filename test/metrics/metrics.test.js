@@ -89,7 +89,7 @@ describe.skipIf(!model)('with keys', () => {
     const after = await scrape(server, admin)
     expect(Object.keys(after)).toEqual(before)
     expect(after[posted(401)]).toBe(1001)
-  }, 60_000)
+  })
 
   test('a refusal by a limit is counted once, for its key', async () => {
     const server = await serveForTest(model, { keys: [keys[0], { ...keys[1], requests_per_minute: 1 }] })

@@ -11,7 +11,7 @@ export async function scrape(client, headers) {
 }
 
 export const untilScraped = (client, series, headers) =>
-  expect.poll(() => scrape(client, headers), { timeout: 10_000, interval: 10 }).toMatchObject(series)
+  expect.poll(() => scrape(client, headers), { interval: 10 }).toMatchObject(series)
 
 export async function freePort() {
   const probe = net.createServer().listen(0, '127.0.0.1')

@@ -82,7 +82,7 @@ describe.skipIf(!model).each(TRANSPORTS)('on %s', (transport) => {
     await server.untilActive(1)
     await server.ok(COMPLETIONS, large)
     announcing.write(' '.repeat(298_000))
-    await expect.poll(async () => (await server.get('/status')).json.requests.bytes, { timeout: 10_000 }).toBe(298_000)
+    await expect.poll(async () => (await server.get('/status')).json.requests.bytes).toBe(298_000)
     for (const body of [JSON.stringify(large), new Blob([JSON.stringify(large)]).stream()]) {
       const response = await fetch(server.url + COMPLETIONS, { method: 'POST', body, duplex: 'half' })
       expect([response.status, await response.text()]).toEqual([503, expect.stringContaining('--max-inflight-bytes')])

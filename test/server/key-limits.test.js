@@ -107,7 +107,7 @@ async function startProcess(config) {
 }
 
 describe.skipIf(!model || !hasRedis())('two processes on one Redis', () => {
-  test('hold each limit exactly, under a race', { timeout: 90_000 }, async () => {
+  test('hold each limit exactly, under a race', async () => {
     const redis = await startRedis()
     onTestFinished(redis.close)
     const keys = keysOf({ a: { requests_per_minute: 7 }, b: { tokens_per_minute: 30 }, c: { max_concurrent: 5 } })

@@ -32,7 +32,7 @@ async function ask(socket, message, isLast) {
   return new Promise((resolve) => socket.on('message', (data) => isLast(JSON.parse(data)) && resolve(JSON.parse(data))))
 }
 
-describe.skipIf(!model).each(TRANSPORTS)('keys on %s', { timeout: 60_000 }, (transport) => {
+describe.skipIf(!model).each(TRANSPORTS)('keys on %s', (transport) => {
   const base = { transport, tokenizerWorkers: 1, chatTemplate: '{% for m in messages %}{{ m.content }}{% endfor %}' }
   const shared = serveForSuite(model, { ...base, apiKey: 'root,secret', keys: [A, B], allowedOrigins: [PAGE] })
 

@@ -45,7 +45,7 @@ async function startNginx(replicas, directives) {
     await once(child.kill() && child, 'exit')
     fs.rmSync(folder, { recursive: true })
   })
-  await expect.poll(async () => (await proxy.get('/live')).status, { timeout: 10_000 }).toBe(200)
+  await expect.poll(async () => (await proxy.get('/live')).status).toBe(200)
   proxy.reload = (servers) => {
     configure(servers)
     child.kill('SIGHUP')

@@ -62,11 +62,11 @@ describe.skipIf(!model).each(STORES)('%s', (store) => {
     const statusOf = async (each) => (await ann('GET', `/v1/responses/${each}`)).status
     expect(await Promise.all(ids.map(statusOf))).toEqual([200, 200, 200])
     expect((await ann('DELETE', `/sessions/${id}`)).json).toMatchObject({ id, deleted: true })
-    await expect.poll(() => Promise.all(ids.map(statusOf)), { timeout: 10_000 }).toEqual([200, 404, 404])
+    await expect.poll(() => Promise.all(ids.map(statusOf))).toEqual([200, 404, 404])
     expect(codeOf(await complete(ann))).toEqual([404, 'session_not_found'])
     const idle = { requests: { active: 0 }, resources: { sessions: 1, models: 0, responses: 1 } }
     const statuses = async () => [(await ann('GET', '/status')).json, (await ann('GET', '/status')).json]
-    await expect.poll(statuses, { timeout: 10_000 }).toMatchObject([idle, idle])
+    await expect.poll(statuses).toMatchObject([idle, idle])
   })
 
   test('a session that is left alone expires, and /status shows it', async () => {
@@ -74,7 +74,7 @@ describe.skipIf(!model).each(STORES)('%s', (store) => {
     const { id } = (await ann('POST', '/sessions')).json
     expect((await ann('POST', '/v1/responses', { input: 'a' }, id)).status).toBe(200)
     await expect
-      .poll(async () => (await ann('GET', '/status')).json, { timeout: 10_000 })
+      .poll(async () => (await ann('GET', '/status')).json)
       .toMatchObject({
         resources: { sessions: 0, responses: 0 },
         cleanup: { store, state: 'ok', removed: { sessions: 1, responses: 1 }, last_error: null },

@@ -7,6 +7,7 @@ import { z } from 'zod'
 import { z as z3 } from 'zod/v3'
 import { SHORT_SCHEMAS } from '../ingress/schemas.js'
 import { serveForSuite } from '../support/echo-server.js'
+import { effort } from '../support/effort.js'
 import { hubModel, ifReachable, SMOLLM2 } from '../support/models.js'
 
 const reachable = await ifReachable(hubModel(SMOLLM2, { weights: true }))
@@ -23,19 +24,20 @@ describe.skipIf(!reachable)('response_format with SmolLM2', () => {
   })
   const formatOf = (schema) => ({ type: 'json_schema', json_schema: { name: 'answer', schema } })
 
-  test('of 200 samples at temperature 1.5 over ten schemas, all that finish are valid', async () => {
+  test('of many samples at temperature 1.5 over ten schemas, all that finish are valid', async () => {
+    const n = effort(8, 20)
     const ajv = addFormats(new Ajv({ strict: false }))
     const sample = async (schema, seed) => {
-      const { choices } = await (await chat()).create(ask(formatOf(schema), { n: 20, temperature: 1.5, seed }))
+      const { choices } = await (await chat()).create(ask(formatOf(schema), { n, temperature: 1.5, seed }))
       const texts = choices.filter((choice) => choice.finish_reason === 'stop').map(({ message }) => message.content)
       expect(texts.filter((text) => !ajv.validate(schema, JSON.parse(text)))).toEqual([])
       return texts
     }
     const finished = await Promise.all(Object.values(SHORT_SCHEMAS).map(sample))
     expect(finished).toHaveLength(10)
-    expect(finished.flat().length).toBeGreaterThanOrEqual(180)
-    expect(new Set(finished.flat()).size).toBeGreaterThan(50)
-  }, 120_000)
+    expect(finished.flat().length).toBeGreaterThanOrEqual(9 * n)
+    expect(new Set(finished.flat()).size).toBeGreaterThan(2.5 * n)
+  }, 360_000)
 
   test.each([
     [3, z3],

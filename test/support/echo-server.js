@@ -73,7 +73,8 @@ export class Client {
 
 async function start(model, options) {
   const defaults = { engine: 'echo', port: 0, servedModelName: 'm', maxModelLen: 1_000_000, logLevel: 'silent' }
-  const server = await serve({ model, ...defaults, shutdownTimeout: 0, ...options })
+  // The onnx engine's threads spin while they wait for each other, which is ruinous beside other tests.
+  const server = await serve({ model, ...defaults, threads: 1, shutdownTimeout: 0, ...options })
   return Object.assign(new Client(server.url), { close: server.close })
 }
 

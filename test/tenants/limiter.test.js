@@ -124,7 +124,7 @@ describe.skipIf(!server)('replicas', () => {
     await sleep(1200)
     expect((await begin(other, key)).fault.message).toContain('max_concurrent')
     one.redis.close()
-    await expect.poll(async () => (await begin(other, key, { most: 8 })).fault, { timeout: 5000 }).toBeUndefined()
+    await expect.poll(async () => (await begin(other, key, { most: 8 })).fault).toBeUndefined()
   })
 
   test('without Redis a process goes on from what it has spent, and then tells it what still runs', async () => {
@@ -136,7 +136,7 @@ describe.skipIf(!server)('replicas', () => {
     await frail.stop()
     expect(await admitted(9, () => begin(limiter, key))).toHaveLength(3)
     await frail.start()
-    await expect.poll(() => frail.command('ZCARD', 'outage:v1:limits:a:leases'), { timeout: 5000 }).toBe(5)
+    await expect.poll(() => frail.command('ZCARD', 'outage:v1:limits:a:leases')).toBe(5)
     expect((await begin(await onRedis(options), key)).fault.code).toBe('rate_limit_exceeded')
   })
 })

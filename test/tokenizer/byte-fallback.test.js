@@ -1,5 +1,6 @@
 // SentencePiece BPE: small files in every native form, and the real families.
 import { describe, expect, test } from 'vitest'
+import { effort } from '../support/effort.js'
 import { familyFolder, ifReachable } from '../support/models.js'
 import {
   ATOMS,
@@ -122,14 +123,14 @@ for (const family of ['llama2', 'gemma3']) {
     test('random text has the ids of the reference', async () => {
       expect(codecs.map((codec) => codec.backend)).toEqual(['native', 'native'])
       const atoms = [...ATOMS, '▁', '▁▁', '> </', '<s>', '</s>', '<start_of_turn>', '<unused12>', '<table>']
-      await expectParity(codecs, reference, randomTexts(600, atoms))
+      await expectParity(codecs, reference, randomTexts(effort(250, 600), atoms))
     })
 
-    test('so have runs of 500,000 characters', async () => {
+    test('so have long runs of one character', async () => {
       await expectParity(
         codecs,
         reference,
-        ['q', ' ', '=', '漢'].map((character) => character.repeat(500_000)),
+        ['q', ' ', '=', '漢'].map((character) => character.repeat(effort(70_000, 500_000))),
       )
     })
 

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { ChunkedEncoder } from '../../dist/tokenizer/chunked-encoder.js'
 import { joinIds } from '../../dist/tokenizer/frame.js'
+import { effort } from '../support/effort.js'
 import { ATOMS, loadWith, randomBelow, randomTexts } from './reference.js'
 import { ALL_FILES, lazily, WORDS } from './shapes.js'
 
@@ -36,7 +37,7 @@ for (const [name, environment] of [
     })
 
     test.for(RUNS)('so does a run of %j that spans chunks', (run) => {
-      const long = run.repeat(Math.ceil(27_001 / Buffer.byteLength(run)))
+      const long = run.repeat(Math.ceil(effort(17_001, 27_001) / Buffer.byteLength(run)))
       const bytes = Buffer.from(`${'one two '.repeat(900)}\n語${long}1234\n${'e three'.repeat(100)}`)
       expect(isSame(inChunks(load(), bytes, 2).ids, load().encode(bytes, false))).toBe(true)
     })

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { attachCodec } from '../../dist/tokenizer/load-codec.js'
+import { effort } from '../support/effort.js'
 import { familyFolder, GPT2, hubModel, ifReachable, SMOLLM2 } from '../support/models.js'
 import { ATOMS, expectParity, loadOnEachKernel, loadWith, randomBelow, randomTexts, rust } from './reference.js'
 
@@ -17,16 +18,19 @@ for (const [name, file] of models) {
 
     test('random text has the ids of the reference', async () => {
       expect(codecs.map((codec) => codec.backend)).toEqual(['native', 'native'])
-      await expectParity(codecs, reference, randomTexts(1500, [...ATOMS, '<|endoftext|>', '<|im_end|>', '<|im_']))
+      await expectParity(
+        codecs,
+        reference,
+        randomTexts(effort(500, 1500), [...ATOMS, '<|endoftext|>', '<|im_end|>', '<|im_']),
+      )
     })
 
-    test('so have runs of 500,000 characters', async () => {
-      await expectParity(codecs, reference, [
-        'q'.repeat(500_000),
-        ' '.repeat(500_000),
-        '='.repeat(500_000),
-        '漢'.repeat(500_000),
-      ])
+    test('so have long runs of one character', async () => {
+      await expectParity(
+        codecs,
+        reference,
+        ['q', ' ', '=', '漢'].map((character) => character.repeat(effort(70_000, 500_000))),
+      )
     })
 
     test('bytes are read as TextDecoder reads them, and a lone surrogate as U+FFFD', () => {

@@ -1,6 +1,7 @@
 // Real byte-level files are recognised, and a real vocabulary serves under the patterns whose own files are out of reach.
 import fs from 'node:fs'
 import { expect, test } from 'vitest'
+import { effort } from '../support/effort.js'
 import { familyFolder, GPT2, hubModel, orSkip } from '../support/models.js'
 import { expectParity, loadOnEachKernel, randomTexts, rust, temporaryFile } from './reference.js'
 import { OTHER_SPELLINGS, PATTERNS, SPLIT_ATOMS } from './split-patterns.js'
@@ -8,7 +9,11 @@ import { OTHER_SPELLINGS, PATTERNS, SPLIT_ATOMS } from './split-patterns.js'
 async function expectNativeParity(file) {
   const codecs = loadOnEachKernel(file)
   expect(codecs[0].fallbackReason).toBeUndefined()
-  await expectParity(codecs, rust.Tokenizer.fromFile(file), randomTexts(400, [...SPLIT_ATOMS, '<mask>', '</s>'], 6))
+  await expectParity(
+    codecs,
+    rust.Tokenizer.fromFile(file),
+    randomTexts(effort(150, 400), [...SPLIT_ATOMS, '<mask>', '</s>'], 6),
+  )
 }
 
 test.for(['llama3_1', 'gptoss', 'deepseek_v3'])('%s has the ids of the reference', async (family, context) => {

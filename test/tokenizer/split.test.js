@@ -1,5 +1,6 @@
 // Piece boundaries against the reference, through vocabularies in which any other boundary gives other ids.
 import { expect, test } from 'vitest'
+import { effort } from '../support/effort.js'
 import { loadOnEachKernel, loadWith, randomTexts, rust, temporaryFile } from './reference.js'
 import { DEEPSEEK, definition, LLAMA3, OTHER_SPELLINGS, PATTERNS, SPLIT_ATOMS, splits } from './split-patterns.js'
 
@@ -34,7 +35,7 @@ const BESIDE_SPACES = ['\ufeff', '\u0085'].flatMap((c) => [
 ])
 
 test.each(Object.entries(PATTERNS))('%s cuts where the reference does', (_, preTokenizer) => {
-  expectSamePieces(preTokenizer, [...BESIDE_SPACES, ...randomTexts(2500, SPLIT_ATOMS)])
+  expectSamePieces(preTokenizer, [...BESIDE_SPACES, ...randomTexts(effort(1000, 2500), SPLIT_ATOMS)])
 })
 
 test.each(Object.entries(OTHER_SPELLINGS))('so does %s', (_, preTokenizer) => {

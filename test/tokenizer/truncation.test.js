@@ -1,6 +1,7 @@
 import { describe, expect, test, vi } from 'vitest'
 import { Tokenizer } from '../../dist/index.js'
 import { truncatedIds } from '../../dist/tokenizer/truncation.js'
+import { effort } from '../support/effort.js'
 import { loadWith, randomBelow, randomTexts, rust } from './reference.js'
 import { FILES, lazily, WORDS } from './shapes.js'
 
@@ -24,7 +25,7 @@ for (const [name, file] of Object.entries(FILES)) {
 
     test('a truncated text is an end of the text, fits, and wastes little', async () => {
       const [tokenizer, below] = [await load(), randomBelow(2)]
-      for (const [index, text] of [...randomTexts(200, WORDS), PROSE, PROSE].entries()) {
+      for (const [index, text] of [...randomTexts(effort(60, 200), WORDS), PROSE, PROSE].entries()) {
         const [keep, maxTokens] = [index % 2 ? 'start' : 'end', 2 + below(40)]
         const cut = tokenizer.truncate(text, maxTokens, { keep })
         expect(cut.isWellFormed() && (keep === 'start' ? text.startsWith(cut) : text.endsWith(cut))).toBe(true)

@@ -197,7 +197,7 @@ export function conformance({ lacks = [], samples = true, running }, server) {
     await new Promise((resolve) => socket.on('data', (chunk) => chunk.includes('data: ') && resolve()))
     socket.destroy()
     await client.untilActive(0)
-    if (running) await expect.poll(running, { timeout: 10_000 }).toBe(0)
+    if (running) await expect.poll(running).toBe(0)
     expect((await complete({ max_tokens: 1 })).text).toBe(' one')
   })
 }

@@ -37,7 +37,8 @@ describe.each(['llama3', 'llama-biased', 'mistral', 'qwen2', 'qwen3', 'gpt2'])('
 
   test.each(['auto', 'scalar'])('gives the logits and tokens of transformers, with %s kernels', (kernels) => {
     vi.stubEnv('TOKENDUCT_SIMD', kernels)
-    expect(worstError(openDecoder(tinyModel(name)), cases)).toBeLessThan(2e-5)
+    for (const threads of [1, 3])
+      expect(worstError(openDecoder(tinyModel(name), { threads }), cases)).toBeLessThan(2e-5)
     expect(generate(openEngine(tinyModel(name)), cases)).toEqual(outputsOf(cases))
   })
 
@@ -48,7 +49,7 @@ describe.each(['llama3', 'llama-biased', 'mistral', 'qwen2', 'qwen3', 'gpt2'])('
     ['int4', 'scalar', 0.6],
   ])('is rounded, and no more, by %s with %s kernels', (quantization, kernels, most) => {
     vi.stubEnv('TOKENDUCT_SIMD', kernels)
-    const error = worstError(openDecoder(tinyModel(name), { quantization }), cases)
+    const error = worstError(openDecoder(tinyModel(name), { quantization, threads: 2 }), cases)
     expect(error).toBeGreaterThan(1e-4)
     expect(error).toBeLessThan(most)
   })

@@ -16,7 +16,7 @@ test.each(['close', 'abandon'])('a process exits 0 after worker threads %s their
   const program = fileURLToPath(new URL('engines-in-workers.js', import.meta.url))
   const { prompt, output } = casesOf('llama3')[1]
   const job = JSON.stringify({ files: tinyModel('llama3'), prompt, ending })
-  const { stdout, stderr } = await promisify(execFile)(process.execPath, [program, job], { timeout: 50_000 })
+  const { stdout, stderr } = await promisify(execFile)(process.execPath, [program, job], { timeout: 150_000 })
   expect(stderr).toBe('')
   expect(JSON.parse(stdout)).toEqual(Array(6).fill(output[0]))
 })

@@ -24,6 +24,9 @@ export const GREEDY = {
 export const CACHE_DIR = fs.mkdtempSync(path.join(os.tmpdir(), 'tokenduct-converted-'))
 afterAll(() => fs.rmSync(CACHE_DIR, { recursive: true }))
 
+/** Threads spin while they wait for each other, which is ruinous beside other tests. */
+const DEFAULTS = { device: 'cpu', quantization: 'none', threads: 1, cacheDir: CACHE_DIR }
+
 export const readJson = (file) => JSON.parse(fs.readFileSync(file, 'utf8'))
 
 function filesIn(folder) {
@@ -67,19 +70,13 @@ export function editSafetensors(file, edit) {
 
 /** An fp32 engine, unless told otherwise, that is closed when the test ends. */
 export function openEngine(files, options = {}) {
-  const engine = createOnnxEngine({ files, device: 'cpu', quantization: 'none', cacheDir: CACHE_DIR, ...options })
+  const engine = createOnnxEngine({ files, ...DEFAULTS, ...options })
   onTestFinished(() => engine.close())
   return engine
 }
 
 export function openDecoder(files, options = {}) {
-  const model = openModel(files, {
-    device: 'cpu',
-    quantization: 'none',
-    maxNumSeqs: 1,
-    cacheDir: CACHE_DIR,
-    ...options,
-  })
+  const model = openModel(files, { ...DEFAULTS, maxNumSeqs: 1, ...options })
   onTestFinished(() => model.decoder.close())
   return model
 }

@@ -9,7 +9,7 @@ const messages = [{ role: 'user', content: prompt }]
 const cutAfter = (after) => ({ after, cut: true })
 
 describe.skipIf(!model)('failover', () => {
-  test('killing one of two replicas under 100 live streams changes no text', { timeout: 60_000 }, async () => {
+  test('killing one of two replicas under 100 live streams changes no text', async () => {
     const replicas = await Promise.all([0, 1].map(() => spawnFakeReplica(model, { stepMs: 10 })))
     for (const { kill } of replicas) onTestFinished(kill)
     const server = await frontOf(replicas)
@@ -34,7 +34,7 @@ describe.skipIf(!model)('failover', () => {
     expect(disturbed.map(shown)).toEqual(undisturbed.map(shown))
     const moved = disturbed.filter((events) => events.at(-1).failovers === 1).length
     expect(moved).toBeGreaterThan(20)
-    await expect.poll(async () => (await server.get('/status')).json.failovers, { timeout: 10_000 }).toBe(moved)
+    await expect.poll(async () => (await server.get('/status')).json.failovers).toBe(moved)
   })
 
   test('keeps text, logprobs and usage wherever the cut falls', async () => {

@@ -16,7 +16,7 @@ const timings = {
   publishMs: 10,
 }
 const protocol = { healthPath: '/health', describe: (ask) => ask('/model') }
-const until = (read) => expect.poll(read, { timeout: 10_000, interval: 5 })
+const until = (read) => expect.poll(read, { interval: 5 })
 
 /** Each route is a text, a status or a function. */
 async function engine(routes, port = 0) {

@@ -49,7 +49,7 @@ describe.skipIf(!model)('a remote engine', () => {
     await until(() => replica.aborts).toBe(1)
   })
 
-  test('is slowed by a slow reader, who loses nothing and holds nobody up', { timeout: 60_000 }, async () => {
+  test('is slowed by a slow reader, who loses nothing and holds nobody up', async () => {
     const { server, replica } = await relayForTest({ maxStreamBufferBytes: 16_384 })
     const response = await fetch(server.url + COMPLETIONS, { method: 'POST', body: JSON.stringify(ENDLESS) })
     async function isStalled() {
