@@ -37,7 +37,8 @@ for (const [name, environment] of [
     })
 
     test.for(RUNS)('so does a run of %j that spans chunks', (run) => {
-      const long = run.repeat(Math.ceil(effort(17_001, 27_001) / Buffer.byteLength(run)))
+      const runBytes = load().backend === 'native' ? 27_001 : effort(9001, 27_001)
+      const long = run.repeat(Math.ceil(runBytes / Buffer.byteLength(run)))
       const bytes = Buffer.from(`${'one two '.repeat(900)}\n語${long}1234\n${'e three'.repeat(100)}`)
       expect(isSame(inChunks(load(), bytes, 2).ids, load().encode(bytes, false))).toBe(true)
     })

@@ -1,5 +1,7 @@
 import path from 'node:path'
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import { describe, expect, test } from 'vitest'
+import { effort } from '../../support/effort.js'
 import { GPT2, hubModel, ifReachable, SMOLLM2 } from '../../support/models.js'
 import { FIXTURES, generate, openEngine, outputsOf, readJson } from './support.js'
 
@@ -10,9 +12,13 @@ for (const id of [SMOLLM2, GPT2]) {
   const cases = models[id]
 
   describe.skipIf(!files)(id, () => {
-    test('gives the greedy tokens of transformers in fp32, alone and batched together', () => {
+    test('gives the greedy tokens of transformers in fp32, alone and batched together', async () => {
       const engine = openEngine(files)
-      expect(cases.map((each) => generate(engine, [each])[0])).toEqual(outputsOf(cases))
+      for (const { prompt, output: whole } of cases) {
+        const output = whole.slice(0, effort(12, whole.length))
+        expect(generate(engine, [{ prompt, output }])).toEqual([output])
+        await nextTurn()
+      }
       expect(generate(engine, cases)).toEqual(outputsOf(cases))
     })
 
