@@ -1,8 +1,9 @@
-// Compiles the addon. With --optional, a failure is explained and the install goes on without it.
+// Compiles the addon. A failure is explained, and sets the exit status.
 import { spawnSync } from 'node:child_process'
 import fs from 'node:fs'
 import { createRequire } from 'node:module'
 import path from 'node:path'
+import { localBuild, STAMP_FILE, sourcesHash } from './prebuilds.mjs'
 import { addonSources, projectRoot } from './sources.mjs'
 
 const nodeGyp = createRequire(import.meta.url).resolve('node-gyp/bin/node-gyp.js')
@@ -27,9 +28,12 @@ function configure() {
   return true
 }
 
-if (!(configure() && run('build', '--jobs=max'))) {
+// Taken first: a source that changes during the build leaves the addon stale.
+const hash = sourcesHash()
+if (configure() && run('build', '--jobs=max')) fs.writeFileSync(path.join(localBuild, STAMP_FILE), hash)
+else {
   console.error('tokenduct: the native addon did not compile. It needs Python 3, make and a C++20 compiler.')
-  console.error('Install them and run `npm rebuild tokenduct` (in a clone: `npm run build`).')
+  console.error(`Install them and run \`node "${path.join(projectRoot, 'native', 'build.mjs')}"\`.`)
   console.error('Until then the tokenizer and streaming run in JavaScript, and the onnx engine cannot start.')
-  process.exitCode = process.argv.includes('--optional') ? 0 : 1
+  process.exitCode = 1
 }

@@ -1,4 +1,4 @@
-import type { Server } from './server/serve.js'
+import type { Server } from './server/server-handle.js'
 import type { ServeOptions } from './server/settings.js'
 
 export { Client, RequestError } from './client/client.js'

@@ -3,6 +3,7 @@ import { fileURLToPath } from 'node:url'
 import { Command } from 'commander'
 import { readJsonObject } from '../core/json-file.js'
 import { benchCommand } from './bench-command.js'
+import { doctorCommand } from './doctor-command.js'
 import { failWith } from './exit.js'
 import { serveCommand } from './serve-command.js'
 import { tokenizerCommands } from './tokenizer-commands.js'
@@ -17,5 +18,6 @@ const program = new Command('tokenduct')
   .version(String(manifest.version))
   .addCommand(serveCommand())
   .addCommand(benchCommand())
+  .addCommand(doctorCommand())
 for (const command of tokenizerCommands()) program.addCommand(command)
 await program.parseAsync().catch(failWith)

@@ -24,17 +24,11 @@ import { Observer } from './observer.js'
 import { type Appliers, createReload, keyAppliers, refuseOpening } from './reload.js'
 import { respondWithFault } from './responses.js'
 import { route, type ServerState } from './routes.js'
+import type { Server } from './server-handle.js'
 import type { Settings } from './settings.js'
 import { healthOf, statusOf } from './status.js'
 import { Sweeper } from './sweeper.js'
 import { Connections } from './websocket/connections.js'
-
-export interface Server {
-  /** Without `/v1`. */
-  readonly url: string
-  /** Drains, and resolves when every thread has ended. Rejects, naming the stage, when one does not. */
-  close(): Promise<void>
-}
 
 export interface RunningServer extends Server {
   /** What runs, in one line. */

@@ -117,7 +117,7 @@ export const SERVE_SETTINGS = {
   cacheDir: {
     kind: name('folder'),
     defaultText: '~/.cache/tokenduct',
-    help: 'Where the onnx engine keeps converted weights.',
+    help: 'Where the onnx engine keeps converted weights, and the runtime if it had to fetch it.',
   },
   maxNumSeqs: { kind: integer(1, MIB), defaultText: "the engine's", help: 'Sequences that run at once.' },
   maxNumBatchedTokens: {

@@ -5,6 +5,7 @@ import type { Progress } from '../core/progress.js'
 import type { RequestBoard } from '../core/request-board.js'
 import type { ShutdownSignal } from '../core/shutdown-signal.js'
 import type { EngineInfo } from '../engines/engine.js'
+import { ensureRuntime } from '../engines/onnx/fetch-runtime.js'
 import type { ModelFiles } from '../hub/model-files.js'
 import { resolveModel } from '../hub/resolve-model.js'
 import type { ModelHandle } from '../ingress/job.js'
@@ -72,6 +73,10 @@ export async function startModel(
   const { files, facts, codec } = tokenizer
   signal?.throwIfAborted()
   if (facts.fallbackReason) log.warn(`Tokenizing with the slower @huggingface/tokenizers: ${facts.fallbackReason}`)
+  if (settings.engine === 'onnx') {
+    await ensureRuntime({ cacheDir: settings.cacheDir, signal, onMessage: (message) => log.warn('%s', message) })
+    signal?.throwIfAborted()
+  }
   const engineSpec = engineSpecOf(settings, tokenizer)
   const threads: StageThreads = new StageThreads(
     { ...settings, files, codec, board, engine: engineSpec, shutdown },

@@ -1,6 +1,7 @@
 // What to install when a GPU does not start. docs/devices.md gives the same commands.
 import fs from 'node:fs'
 import path from 'node:path'
+import { shellWord } from '../../core/installation.js'
 
 const CUDA_PROVIDER_FILES = ['libonnxruntime_providers_cuda.so', 'libonnxruntime_providers_shared.so']
 
@@ -26,8 +27,7 @@ export function requireCudaProvider(library: string): void {
     throw new Error('onnxruntime-node has a CUDA provider for Linux on x64 alone. Use --device webgpu')
   }
   const script = path.resolve(folder, '../../../../script/install.js')
-  const quoted = `'${script.replaceAll("'", "'\\''")}'`
-  throw new Error(`ONNX Runtime's CUDA provider is not installed. Run \`ONNXRUNTIME_NODE_INSTALL=true node ${quoted}\``)
+  throw new Error(`ONNX Runtime's CUDA provider is not installed. Run \`ONNXRUNTIME_NODE_INSTALL=true node ${shellWord(script)}\``)
 }
 
 /** Adds the remedy to a failure of the runtime on a GPU, where there is a known one. */

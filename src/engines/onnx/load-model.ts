@@ -13,7 +13,8 @@ import { planGpu, type WeightSizes } from './gpu-plan.js'
 import type { Gpu } from './gpus.js'
 import { threadCount, usableMemoryBytes } from './machine.js'
 import { OnnxGraph } from './onnx-graph.js'
-import { findLibrary, loadRuntime } from './runtime.js'
+import { loadRuntime } from './runtime.js'
+import { findLibrary } from './runtime-package.js'
 import { withConvertedWeights } from './weight-cache.js'
 import type { WeightLayout } from './weight-converter.js'
 import { type WeightStorage, Weights } from './weights.js'
@@ -48,8 +49,8 @@ export function buildGraph(
 
 /** Builds a graph for a model in safetensors, and opens a session on it: on `gpu`, or without one on the CPU. */
 export function loadModel(files: ModelFiles, options: LoadOptions, gpu?: Gpu): LoadedModel {
-  const runtime = loadRuntime()
-  if (gpu?.device === 'cuda') requireCudaProvider(findLibrary())
+  const runtime = loadRuntime(options.cacheDir)
+  if (gpu?.device === 'cuda') requireCudaProvider(findLibrary(options.cacheDir))
   if (files.config === undefined || files.weights.length === 0) {
     const missing = files.config === undefined ? 'config.json' : 'safetensors files'
     throw setupFailed(`${files.source} has no ${missing}. The onnx engine needs a model as \`transformers\` saves it.`)

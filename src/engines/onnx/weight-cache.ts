@@ -3,7 +3,7 @@ import fs from 'node:fs'
 import os from 'node:os'
 import path from 'node:path'
 import { messageOf } from '../../core/errors.js'
-import { absolutePath } from '../../core/home-path.js'
+import { cacheHome } from '../../core/installation.js'
 import { errorCodeOf } from '../../hub/file-lock.js'
 import type { LoadOptions } from './decoder.js'
 import { threadCount } from './machine.js'
@@ -91,8 +91,7 @@ function withTemporaryWeights<T>(layout: WeightLayout, options: CacheOptions, op
 
 /** Calls `open` with the real path of a folder that holds the converted weights. */
 export function withConvertedWeights<T>(layout: WeightLayout, options: CacheOptions, open: (folder: string) => T): T {
-  const home = options.cacheDir ?? path.join(process.env.XDG_CACHE_HOME?.trim() || '~/.cache', 'tokenduct')
-  const folder = path.join(absolutePath(home), 'weights', entryName(layout))
+  const folder = path.join(cacheHome(options.cacheDir), 'weights', entryName(layout))
   try {
     ensureEntry(layout, folder, options)
   } catch (error) {

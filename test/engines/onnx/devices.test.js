@@ -11,7 +11,7 @@ import { planGpu } from '../../../dist/engines/onnx/gpu-plan.js'
 import { buildGraph } from '../../../dist/engines/onnx/load-model.js'
 import { usableMemoryBytes } from '../../../dist/engines/onnx/machine.js'
 import { OnnxGraph } from '../../../dist/engines/onnx/onnx-graph.js'
-import { findLibrary } from '../../../dist/engines/onnx/runtime.js'
+import { findLibrary } from '../../../dist/engines/onnx/runtime-package.js'
 import { GPU_MODELS } from './gpu-models.js'
 import { CACHE_DIR, temporaryFolder, tinyModel } from './support.js'
 

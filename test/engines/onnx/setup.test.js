@@ -3,7 +3,7 @@ import os from 'node:os'
 import path from 'node:path'
 import { afterEach, describe, expect, test, vi } from 'vitest'
 import { usableCores } from '../../../dist/engines/onnx/machine.js'
-import { findLibrary } from '../../../dist/engines/onnx/runtime.js'
+import { findLibrary } from '../../../dist/engines/onnx/runtime-package.js'
 import { copyOf, editSafetensors, openEngine, temporaryFolder, tinyModel } from './support.js'
 
 const setupError = (pattern) =>
@@ -89,13 +89,15 @@ test('an onnxruntime-node without its library comes with the command that instal
   const project = temporaryFolder()
   fs.mkdirSync(path.join(project, 'node_modules/onnxruntime-node'), { recursive: true })
   fs.writeFileSync(path.join(project, 'node_modules/onnxruntime-node/package.json'), '{}')
+  vi.stubEnv('XDG_CACHE_HOME', project)
   const advice = /has no library.*npm install --ignore-scripts onnxruntime-node@\d/
-  expect(() => findLibrary(path.join(project, 'app.js'))).toThrow(setupError(advice))
+  expect(() => findLibrary(undefined, path.join(project, 'app.js'))).toThrow(setupError(advice))
 })
 
 test('a missing onnxruntime-node comes with the command that installs it', () => {
+  vi.stubEnv('XDG_CACHE_HOME', temporaryFolder())
   const advice = /not installed.*npm install --ignore-scripts onnxruntime-node@\d/
-  expect(() => findLibrary(path.join(temporaryFolder(), 'app.js'))).toThrow(setupError(advice))
+  expect(() => findLibrary(undefined, path.join(temporaryFolder(), 'app.js'))).toThrow(setupError(advice))
 })
 
 test.each([

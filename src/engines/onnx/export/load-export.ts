@@ -25,7 +25,7 @@ export function loadExport(files: ModelFiles, source: OnnxExport, options: LoadO
   const config = files.config === undefined ? {} : readJsonObject(files.config)
   let session: StockSession | undefined
   try {
-    session = openSession(source, threadCount(options.threads))
+    session = openSession(source, threadCount(options.threads), options.cacheDir)
     const signature = readSignature(session, config)
     const cache = planCache({
       bytesPerToken: bytesPerToken(signature.cache),

@@ -3,6 +3,7 @@ import { createRequire } from 'node:module'
 import path from 'node:path'
 import type { OnnxExport } from '../../../hub/model-files.js'
 import { loadRuntime } from '../runtime.js'
+import { requireRuntimeRoot } from '../runtime-package.js'
 
 // These types mirror onnxruntime-node's dist/binding.js. Its public API wraps the same blocking calls in promises,
 // which a step cannot wait for. The package's version is pinned exactly.
@@ -46,10 +47,11 @@ function dataOutOfReach({ graph, dataFiles }: OnnxExport): { path: string; data:
     .map(([location, file]) => ({ path: location, data: fs.readFileSync(file) }))
 }
 
-export function openSession(source: OnnxExport, threads: number): StockSession {
+export function openSession(source: OnnxExport, threads: number, cacheDir?: string): StockSession {
   // This turns telemetry off before the library starts, which a worker's own copy of `process.env` could not.
-  loadRuntime()
-  const stock = createRequire(import.meta.url)('onnxruntime-node/dist/binding.js') as StockBinding
+  loadRuntime(cacheDir)
+  const binding = path.join(requireRuntimeRoot(cacheDir), 'dist/binding.js')
+  const stock = createRequire(import.meta.url)(binding) as StockBinding
   stock.initOrt()
   const session = new stock.binding.InferenceSession()
   const externalData = dataOutOfReach(source)
