@@ -10,7 +10,8 @@ if (!process.argv.includes('--at-hand')) await import('./build.mjs')
 if (!isFresh(ownPrebuild) && isFresh(localBuild) && loads(localBuild)) {
   fs.rmSync(ownPrebuild, { recursive: true, force: true })
   fs.mkdirSync(ownPrebuild, { recursive: true })
-  for (const name of [ADDON_FILE, STAMP_FILE]) fs.copyFileSync(path.join(localBuild, name), path.join(ownPrebuild, name))
+  for (const name of [ADDON_FILE, STAMP_FILE])
+    fs.copyFileSync(path.join(localBuild, name), path.join(ownPrebuild, name))
 }
 
 const kept = []

@@ -45,23 +45,32 @@ const NO_ADDON: Result = { state: 'unknown without the addon' }
 function addon(): Result {
   const { file, problem } = loadAddon()
   if (file !== undefined) return { state: file }
-  return { state: 'none: tokenizing and streaming run in JavaScript, and the onnx engine cannot start', advice: problem }
+  return {
+    state: 'none: tokenizing and streaming run in JavaScript, and the onnx engine cannot start',
+    advice: problem,
+  }
 }
 
 function simd(): Result {
   const { addon: calls } = loadAddon<KernelAddon>()
   if (calls === undefined) return NO_ADDON
-  const kernelFor = (asked: string): string => new calls.NativeTokenizer(Buffer.from(SMALLEST_TOKENIZER), asked).kernel()
+  const kernelFor = (asked: string): string =>
+    new calls.NativeTokenizer(Buffer.from(SMALLEST_TOKENIZER), asked).kernel()
   const [state, best] = [kernelFor(process.env.TOKENDUCT_SIMD ?? ''), kernelFor('')]
   if (state !== best) return { state, advice: `Unset TOKENDUCT_SIMD to use ${best}` }
-  return state === 'scalar' ? { state, advice: 'Use a CPU with AVX2 or NEON; a virtual machine may hide them' } : { state }
+  return state === 'scalar'
+    ? { state, advice: 'Use a CPU with AVX2 or NEON; a virtual machine may hide them' }
+    : { state }
 }
 
 function transport(): Result {
   const { problem } = loadUws()
   if (problem === undefined) return { state: 'uWebSockets.js' }
   const where = 'beside tokenduct (with -g if tokenduct is global); it needs GitHub and, on Linux, glibc 2.38'
-  return { state: `node:http; uWebSockets.js ${problem}`, advice: `For cheaper writes, run \`${INSTALL_UWS}\` ${where}` }
+  return {
+    state: `node:http; uWebSockets.js ${problem}`,
+    advice: `For cheaper writes, run \`${INSTALL_UWS}\` ${where}`,
+  }
 }
 
 function runtime(cacheDir: string | undefined): Result {
@@ -109,7 +118,9 @@ function cache(folder: string, setting: string): Result {
     const { bavail, bsize } = fs.statfsSync(nearest)
     const used = nearest === folder ? formatBytes(bytesUnder(folder)) : 'empty'
     const state = `${folder} (${used}, ${formatBytes(bavail * bsize)} free)`
-    return bavail * bsize < LOW_DISK_BYTES ? { state, advice: `Free some space, or move it with ${setting}` } : { state }
+    return bavail * bsize < LOW_DISK_BYTES
+      ? { state, advice: `Free some space, or move it with ${setting}` }
+      : { state }
   } catch (error) {
     return { state: `${folder} (${messageOf(error)})`, advice: `Give ${setting} a folder that you can write` }
   }

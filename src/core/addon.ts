@@ -6,8 +6,7 @@ import { PACKAGE_ROOT, shellWord } from './installation.js'
 
 /** The addon's exports and its file, or the reason why there are none and how to mend it. */
 export type AddonLoad<Part> =
-  | { addon: Part; file: string; problem?: undefined }
-  | { addon?: undefined; file?: undefined; problem: string }
+  { addon: Part; file: string; problem?: undefined } | { addon?: undefined; file?: undefined; problem: string }
 
 export const usesMusl = (): boolean =>
   fs.existsSync('/proc/self/maps') && fs.readFileSync('/proc/self/maps', 'utf8').includes('/ld-musl-')

@@ -61,7 +61,7 @@ async function runNpm(cwd: string, signal: AbortSignal | undefined): Promise<voi
     output += text
   })
   const [status] = await once(npm, 'close').catch((error: unknown) => {
-    throw errorCodeOf(error) === 'ENOENT' ? new Error('npm is not on the PATH') : error
+    throw new Error(`npm did not run, and must be on the PATH: ${messageOf(error)}`)
   })
   if (status === 0) return
   const lines = output.split('\n').map((line) => line.replace(/^npm (error|ERR!)/, '').trim())
@@ -113,6 +113,9 @@ export async function ensureRuntime(options: FetchOptions): Promise<void> {
       errorCodeOf(error) === undefined
         ? `Start again with the npm registry in reach, or run \`${INSTALL_RUNTIME}\` where tokenduct is installed`
         : 'Give --cache-dir a folder that you can write'
-    throw setupFailed(`The onnx engine needs onnxruntime-node, and cannot fetch it (${messageOf(error)}). ${remedy}.`, error)
+    throw setupFailed(
+      `The onnx engine needs onnxruntime-node, and cannot fetch it (${messageOf(error)}). ${remedy}.`,
+      error,
+    )
   }
 }

@@ -27,7 +27,9 @@ export function requireCudaProvider(library: string): void {
     throw new Error('onnxruntime-node has a CUDA provider for Linux on x64 alone. Use --device webgpu')
   }
   const script = path.resolve(folder, '../../../../script/install.js')
-  throw new Error(`ONNX Runtime's CUDA provider is not installed. Run \`ONNXRUNTIME_NODE_INSTALL=true node ${shellWord(script)}\``)
+  throw new Error(
+    `ONNX Runtime's CUDA provider is not installed. Run \`ONNXRUNTIME_NODE_INSTALL=true node ${shellWord(script)}\``,
+  )
 }
 
 /** Adds the remedy to a failure of the runtime on a GPU, where there is a known one. */

@@ -31,7 +31,8 @@ export function loadRuntime(cacheDir?: string): Runtime {
   try {
     addon.loadOnnxRuntime(library)
   } catch (error) {
-    const advice = 'Delete that file, and the next start fetches the runtime again. On Linux it needs glibc, which Alpine lacks.'
+    const advice =
+      'Delete that file, and the next start fetches the runtime again. On Linux it needs glibc, which Alpine lacks.'
     throw setupFailed(`Cannot load ${library}: ${messageOf(error)}. ${advice}`, error)
   }
   return addon
