@@ -43,9 +43,8 @@ export class IngressPool {
       if (this.#closing) return
       this.#loading++
       if (this.#pool.threads.length === workers) return onDeath(new Error('A tokenizer worker died'))
-      this.#closing = true
-      onLost(new Error('A tokenizer worker died while it loaded'))
       this.abandon()
+      onLost(new Error('A tokenizer worker died while it loaded'))
     }
     this.#pool.on('workerDestroy', () => queueMicrotask(afterDeath))
   }
@@ -61,11 +60,14 @@ export class IngressPool {
   }
 
   abandon(): void {
+    this.#closing = true
     void this.#pool.destroy()
   }
 
   async #run(jobs: IngressJob[]): Promise<IngressResult[]> {
     try {
+      // Once it has closed, Piscina takes jobs again, and starts new workers for them.
+      if (this.#closing) throw new Error('the pool is closed')
       return await this.#pool.run(jobs, { transferList: jobs.map(({ body }) => body.buffer as ArrayBuffer) })
     } catch (error) {
       const message = `A tokenizer worker failed: ${messageOf(error)}`

@@ -1,0 +1,15 @@
+import { expect, test, vi } from 'vitest'
+import { IngressPool } from '../../dist/ingress/ingress-pool.js'
+
+test('an abandoned pool refuses jobs, starts no worker for them, and reports no death', async () => {
+  const events = { onDeath: vi.fn(), onLost: vi.fn() }
+  const pool = new IngressPool({}, 1, events)
+  pool.ready.catch(() => {})
+  pool.abandon()
+  await new Promise(setImmediate)
+  await pool.join()
+  const result = await new Promise((done) => pool.jobs.add({ job: { body: new Uint8Array(2) }, done }))
+  expect(result.fault.message).toMatch(/the pool is closed/)
+  expect(events.onDeath).not.toHaveBeenCalled()
+  expect(events.onLost).not.toHaveBeenCalled()
+})
