@@ -26,7 +26,7 @@ export class UwsExchange implements Exchange {
   /** Touching a response that has ended or was aborted throws. */
   #over = false
   #closes = false
-  #watchesWritable = false
+  #owesDrain = false
 
   constructor(
     private readonly response: UwsResponse,
@@ -77,10 +77,11 @@ export class UwsExchange implements Exchange {
 
   write(bytes: Uint8Array): boolean {
     if (this.#over) return true
+    if (this.#head !== undefined) this.#watchWritable()
     corked.response = this.response
     corked.bytes = bytes
     this.response.cork(this.#head === undefined ? writeCorked : this.#withHead())
-    if (!corked.ready) this.#watchWritable()
+    if (!corked.ready) this.#owesDrain = true
     return corked.ready
   }
 
@@ -125,13 +126,16 @@ export class UwsExchange implements Exchange {
     for (const name in headers) this.response.writeHeader(name, headers[name]!)
   }
 
-  /** A response takes one such handler for its whole life. */
+  /**
+   * A response takes one such handler for its whole life, and needs it from its first write. The socket can fill as the
+   * cork is pulled, after `write` has returned true. That starts a 10 s timeout, which without a handler runs on after
+   * the client has caught up. With one, the library leaves what it still holds for the next write to send.
+   */
   #watchWritable(): void {
-    if (this.#watchesWritable || this.#over) return
-    this.#watchesWritable = true
     this.response.onWritable(() => {
       // Deferred, because a response that ends inside this handler frees the handler while it runs.
-      setImmediate(() => this.#over || this.#listener?.onDrain())
+      if (this.#owesDrain) setImmediate(() => this.#over || this.#listener?.onDrain())
+      this.#owesDrain = false
       return true
     })
   }
