@@ -67,6 +67,8 @@ interface Inbox {
 
 /** Many requests at once over one connection. */
 export class Client {
+  /** Resolves with the reason once the connection has ended, whichever side ended it. */
+  readonly closed: Promise<RequestError>
   readonly #socket: Socket
   readonly #inboxes = new Map<string, Inbox>()
   #lastId = 0
@@ -78,6 +80,7 @@ export class Client {
     socket.addEventListener('close', ({ code, reason }) =>
       this.#lose(`The connection closed (${code}${reason && `: ${reason}`})`),
     )
+    this.closed = new Promise((resolve) => socket.addEventListener('close', () => resolve(this.#loss!)))
   }
 
   /** `url` is the server's, with or without `/ws`. */

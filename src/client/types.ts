@@ -81,13 +81,20 @@ export interface Generated<Content> {
   usage?: Usage | null
 }
 
+/** `--reasoning-field` decides which of the two names reasoning has. */
+interface Delta {
+  role?: 'assistant'
+  content?: string | null
+  reasoning_content?: string
+  reasoning?: string
+}
+
 export interface Routes {
   '/v1/chat/completions': {
     body: GenerationOptions & { messages: readonly Message[]; logprobs?: boolean; top_logprobs?: number }
     reply: Generated<{ message: { role: 'assistant'; content: string | null }; logprobs: ChatLogprobs | null }> &
       PromptFields
-    chunk: Generated<{ delta: { role?: 'assistant'; content?: string | null }; logprobs: ChatLogprobs | null }> &
-      PromptFields
+    chunk: Generated<{ delta: Delta; logprobs: ChatLogprobs | null }> & PromptFields
   }
   '/v1/completions': {
     body: GenerationOptions & {
@@ -103,7 +110,7 @@ export interface Routes {
   }
   '/tokenize': {
     body: ({ prompt: string } | { messages: readonly Message[] }) & Record<string, unknown>
-    reply: { tokens: number[]; count: number; max_model_len: number }
+    reply: { tokens: number[]; count: number; max_model_len: number; token_bytes?: number[][] }
   }
   '/detokenize': {
     body: { tokens: readonly number[]; skip_special_tokens?: boolean }

@@ -43,4 +43,6 @@ export const LIMITS = {
   waitingResponses: 64,
   /** Some Python clients refuse a line of 64 KiB. */
   eventBytes: 64_000,
+  /** In a reply of /tokenize. A list for each token takes far more memory than the body that asked for it. */
+  tokensWithBytes: 2 ** 20,
 } as const

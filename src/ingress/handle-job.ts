@@ -32,6 +32,7 @@ import { promptLogprobCount } from './plan/lengths.js'
 import { ANY_LENGTH, checkIds, encodePrompts } from './prompts.js'
 import { countInputTokens, planResponse, withResponsesFields } from './responses/plan.js'
 import { neededResponses } from './responses/stored.js'
+import { tokenBytes } from './token-bytes.js'
 import { readChatTools } from './tools.js'
 
 type Outcome = Generation | { answer: object; tokens: number } | { needs: string[] }
@@ -164,8 +165,13 @@ const HANDLERS: Record<Route, Handler> = {
 
   tokenize: route(tokenizeRequest, (fields, { encoders, model, body, ignore }) => {
     const { prompt, messages, add_special_tokens } = fields
-    const answer = (tokens: unknown[], count: number | number[]): Outcome => ({
-      answer: { tokens, count, max_model_len: model.maxModelLen },
+    const answer = (tokens: number[] | number[][], count: number | number[]): Outcome => ({
+      answer: {
+        tokens,
+        count,
+        max_model_len: model.maxModelLen,
+        ...(fields.return_token_bytes && { token_bytes: tokenBytes(tokens, encoders.codec) }),
+      },
       tokens: typeof count === 'number' ? count : count.reduce((sum, each) => sum + each, 0),
     })
     if (prompt === undefined && messages !== undefined) {

@@ -15,6 +15,7 @@ import { LOADING, type LoadedModel } from './load-model.js'
 import { respondWithMetrics } from './metrics-routes.js'
 import { MODEL_ROUTES } from './model-routes.js'
 import type { Observer } from './observer.js'
+import { PLAYGROUND_ROUTES } from './playground-routes.js'
 import { respondLater, respondWithFault, respondWithJson } from './responses.js'
 import { type Addressed, Router } from './router.js'
 import { SESSION_ROUTES } from './session-routes.js'
@@ -78,7 +79,7 @@ const getMetrics: Handle = (exchange, { observer }) => respondWithMetrics(exchan
 let openApi: Promise<string> | undefined
 
 const getOpenApi: Handle = (exchange) => {
-  openApi ??= import('./openapi.js').then(({ openApiDocument }) => JSON.stringify(openApiDocument(ROUTES)))
+  openApi ??= import('./openapi.js').then(({ openApiDocument }) => JSON.stringify(openApiDocument(API_ROUTES)))
   respondLater(exchange, openApi)
 }
 
@@ -90,7 +91,7 @@ const get = (path: string, summary: string, handle: Handle, access: Access = 'ke
   handle,
 })
 
-export const ROUTES: RouteEntry[] = [
+const API_ROUTES: RouteEntry[] = [
   ...PIPELINE_PATHS.map(
     (entry): RouteEntry => ({
       method: 'POST',
@@ -121,6 +122,7 @@ export const ROUTES: RouteEntry[] = [
   get('/metrics', "Gives the metrics, in Prometheus' text format.", getMetrics, 'admin'),
   get('/openapi.json', 'Gives this document.', getOpenApi),
 ]
+export const ROUTES: RouteEntry[] = [...API_ROUTES, ...PLAYGROUND_ROUTES]
 const router = new Router(ROUTES)
 
 const ADMIN_ONLY: Fault = { code: 'admin_only', message: 'This route needs a key with admin: true, or an --api-key' }
@@ -139,8 +141,9 @@ export function route(exchange: Exchange, state: ServerState): void {
   if (!(login instanceof Login)) {
     // A preflight never has a key. Every path gives it the same answer, which so tells nothing.
     if (method === 'OPTIONS') return exchange.respond(204, preflightHeaders(exchange, ALL_METHODS), '')
-    if (path !== '/') return respondWithFault(exchange, login)
-  } else if (entry !== undefined) {
+    return respondWithFault(exchange, login)
+  }
+  if (entry !== undefined) {
     trace.tenant = login.key.name
     if (entry.access === 'admin' && !login.key.admin) return respondWithFault(exchange, ADMIN_ONLY)
     return entry.handle(exchange, state, found!.id, login)

@@ -39,9 +39,13 @@ describe.skipIf(!model).each(TRANSPORTS)('keys on %s', (transport) => {
   test('every route and upgrade is denied without a right key, but for the public ones', async () => {
     const server = await shared()
     const open = ROUTES.filter(({ access }) => access === 'public')
-    expect(open.map(pathOf).filter((path) => path !== '/')).toEqual(['/health', '/live'])
-    for (const route of open) expect((await server.get(route.path)).status).toBe(200)
-    const others = ['/nothing', '/chat/completions', '//status', '/status/'].map((path) => ({ method: 'GET', path }))
+    const probes = open.map(pathOf).filter((path) => !path.startsWith('/assets/') && path !== '/')
+    expect(probes).toEqual(['/health', '/live'])
+    for (const path of probes) expect((await server.get(path)).status).toBe(200)
+    const others = ['/nothing', '/assets/index.js', '/chat/completions', '//status', '/status/'].map((path) => ({
+      method: 'GET',
+      path,
+    }))
     const closed = [...ROUTES.filter((route) => !open.includes(route)), ...others, { method: 'PUT', path: '/health' }]
     for (const headers of [{}, as('root'), as(B.keySha256.toLowerCase()), { 'x-api-key': 'wrong-secret' }]) {
       for (const route of closed) {

@@ -213,6 +213,7 @@ export const tokenizeRequest = {
     model,
     prompt: v.optional(prompt),
     add_special_tokens: v.optional(flag),
+    return_token_bytes: optional(flag, 'Adds token_bytes, the bytes of each token.'),
   }),
   unsupported: { ...CONVERSATION_UNSUPPORTED, return_token_strs: { neutral: [false] } },
   hints: HINTS,

@@ -1,0 +1,65 @@
+// The playground's files. Each has a route of its own, so no part of a request's path ever names a file.
+import { readFileSync } from 'node:fs'
+import { extname } from 'node:path'
+import type { RouteEntry } from './routes.js'
+
+const MODULES = [
+  'chat',
+  'connection',
+  'dom',
+  'generate',
+  'key',
+  'main',
+  'reply-view',
+  'stages-view',
+  'timings',
+  'tokenizer-view',
+  'tokens',
+]
+
+/** As they lie in dist/, which keeps the modules' relative imports true. */
+const ASSETS = [
+  'client/client.js',
+  'playground/icon.svg',
+  'playground/page.css',
+  'playground/panels.css',
+  ...MODULES.map((name) => `playground/${name}.js`),
+]
+
+const MEDIA_TYPES: Record<string, string> = {
+  '.css': 'text/css',
+  '.html': 'text/html',
+  '.js': 'text/javascript',
+  '.svg': 'image/svg+xml',
+}
+
+const POLICY = [
+  ...['script', 'style', 'img', 'connect'].map((kind) => `${kind}-src 'self'`),
+  ...['default-src', 'base-uri', 'form-action', 'frame-ancestors'].map((directive) => `${directive} 'none'`),
+  "require-trusted-types-for 'script'",
+].join('; ')
+
+function fileRoute(path: string, file: string): RouteEntry {
+  const headers = {
+    'content-type': `${MEDIA_TYPES[extname(file)]}; charset=utf-8`,
+    'content-security-policy': POLICY,
+    'x-content-type-options': 'nosniff',
+    'cache-control': 'no-cache',
+  }
+  let content: Buffer | undefined
+  return {
+    method: 'GET',
+    path,
+    summary: 'Gives a file of the playground.',
+    access: 'public',
+    handle(exchange) {
+      content ??= readFileSync(new URL(`../${file}`, import.meta.url))
+      exchange.respond(200, headers, content)
+    },
+  }
+}
+
+export const PLAYGROUND_ROUTES: RouteEntry[] = [
+  fileRoute('/', 'playground/index.html'),
+  ...ASSETS.map((file) => fileRoute(`/assets/${file}`, file)),
+]
