@@ -39,8 +39,9 @@ test('the tarball passes publint, and holds the playground and only fresh addons
     files.filter((name) => /sunos|^build\/|^test\/|\.npmrc/.test(name)),
     [],
   )
-  for (const asset of filesUnder('src/playground', /\.(html|css|svg|js)$/)) {
-    assert.ok(files.includes(asset) || files.includes(asset.replace('src/', 'dist/')), `${asset} is not packed`)
+  for (const asset of filesUnder('src/playground', /\.(html|css|svg|ts)$/)) {
+    const built = `dist/playground/${path.basename(asset).replace(/\.ts$/, '.js')}`
+    assert.ok(files.includes(built), `${built} is not packed`)
   }
 })
 
