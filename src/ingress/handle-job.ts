@@ -1,9 +1,4 @@
-import type * as v from 'valibot'
 import { faultOf, invalidRequest } from '../core/errors.js'
-import { pack } from '../core/mailbox.js'
-import type { Submission } from '../core/messages.js'
-import type { TokenCost } from '../core/request-summary.js'
-import { show } from '../core/show.js'
 import { countTokensRequest, messagesRequest } from '../dialects/anthropic/requests.js'
 import { isSinglePrompt, type Prompt } from '../dialects/fields.js'
 import {
@@ -13,115 +8,23 @@ import {
   logprobsRequest,
   tokenizeRequest,
 } from '../dialects/openai/requests.js'
-import { type FieldsOf, type RequestSchema, readRequest } from '../dialects/request-schema.js'
 import { type ResponsesFields, responsesRequest } from '../dialects/responses/request.js'
-import { createWire } from '../dialects/wire.js'
 import { countTokens, planMessages } from './anthropic/messages.js'
-import type { Ignore } from './chat-request.js'
 import { readConversation } from './conversation.js'
 import type { Encoders } from './encoders.js'
-import type { Generation } from './generation.js'
-import type { IngressJob, IngressResult, ModelHandle, Route } from './job.js'
+import { type Context, type Handler, type Outcome, route } from './handler.js'
+import type { IngressJob, IngressResult, Route } from './job.js'
 import { readOpenAiChat, reasoningOf } from './openai/chat.js'
 import { grammarOf } from './openai/response-format.js'
 import { readScoring } from './openai/scoring.js'
-import { type Body, parseBody } from './parse-body.js'
 import { encodeChat, planChat } from './plan/chat.js'
-import { planGeneration } from './plan/generation.js'
-import { promptLogprobCount } from './plan/lengths.js'
 import { ANY_LENGTH, checkIds, encodePrompts } from './prompts.js'
 import { countInputTokens, planResponse, withResponsesFields } from './responses/plan.js'
 import { neededResponses } from './responses/stored.js'
 import { tokenBytes } from './token-bytes.js'
 import { readChatTools } from './tools.js'
 
-type Outcome = Generation | { answer: object; tokens: number } | { needs: string[] }
-type Handler = (job: IngressJob, encoders: Encoders) => IngressResult
-
-interface Context {
-  job: IngressJob
-  model: ModelHandle
-  encoders: Encoders
-  body: Body
-  ignore: Ignore
-}
-
-/** Enough to be useful in a header, whatever the body holds. */
-const MOST_IGNORED_FIELDS = 32
-/** Roughly what the scheduler and a shard keep for one. */
-const BYTES_PER_CHOICE = 1024
-const BYTES_PER_LOGPROB = 100
-
-function costOf({ prompts, choicesPerPrompt, stopIds }: Submission, { fields, grammar }: Generation): TokenCost {
-  const isMostStated = (fields.max_completion_tokens ?? fields.max_tokens) !== undefined
-  const runsToTheEnd = isMostStated && stopIds.length === 0 && grammar === undefined && fields.ignore_eos
-  const cost = { prompt: 0, leastOutput: 0, mostOutput: 0, isMostStated }
-  for (const { ids, maxTokens } of prompts) {
-    cost.prompt += ids.length
-    cost.leastOutput += choicesPerPrompt * (runsToTheEnd ? maxTokens : Math.min(fields.min_tokens, maxTokens))
-    cost.mostOutput += choicesPerPrompt * maxTokens
-  }
-  return cost
-}
-
 const counted = (answer: { input_tokens: number }): Outcome => ({ answer, tokens: answer.input_tokens })
-
-function route<Shape extends v.ObjectEntries>(
-  schema: RequestSchema<Shape>,
-  handle: (fields: FieldsOf<Shape>, context: Context) => Outcome,
-): Handler {
-  return (job, encoders) => {
-    const body = parseBody(job.body, job.wire)
-    const request = readRequest(schema, body.value)
-    const { model } = body.value
-    if (typeof model === 'string' && model !== '' && model !== job.model.name && !job.isModelChosen) {
-      return { type: 'needs-model', name: model, body: job.body }
-    }
-    const ignored = new Set(request.ignoredFields)
-    const ignore: Ignore = (path) => void ignored.add(path)
-    const outcome = handle(request.fields, { encoders, model: job.model, job, body, ignore })
-    if ('needs' in outcome) return { type: 'needs-responses', ids: outcome.needs, body: job.body }
-    const ignoredFields = [...ignored].slice(0, MOST_IGNORED_FIELDS).map((name) => name.slice(0, 64))
-    if ('answer' in outcome) {
-      return {
-        type: 'answer',
-        head: { stream: false, ignoredFields },
-        bytes: createWire(job.wire).done(outcome.answer),
-        cost: { prompt: outcome.tokens, leastOutput: 0, mostOutput: 0, isMostStated: true },
-      }
-    }
-    if (job.model.tokenizesOnly) {
-      const reason = "this server's remote engine runs only the served model"
-      throw invalidRequest(`The model ${show(job.model.name)} can only tokenize, as ${reason}`, 'model')
-    }
-    const [submission, reply, grammar] = planGeneration(outcome, job, encoders.codec)
-    const head = { stream: reply.stream, ignoredFields }
-    const packed = { submission: pack(submission), reply: pack(reply) }
-    const choices = submission.prompts.length * submission.choicesPerPrompt
-    const { record } = outcome
-    const heldBytes =
-      packed.submission.length +
-      packed.reply.length +
-      (grammar === undefined ? 0 : JSON.stringify(grammar.spec).length) +
-      (record === undefined ? 0 : record.input.length + record.initial.length) +
-      choices * BYTES_PER_CHOICE +
-      promptLogprobCount(outcome) * BYTES_PER_LOGPROB
-    const receipt =
-      record?.background && !head.stream
-        ? createWire(job.wire).done(JSON.parse(new TextDecoder().decode(record.initial)))
-        : undefined
-    return {
-      type: 'generate',
-      head,
-      ...packed,
-      grammar,
-      heldBytes,
-      cost: costOf(submission, outcome),
-      record,
-      receipt,
-    }
-  }
-}
 
 function responsesRoute(handle: (fields: ResponsesFields, context: Context) => Outcome): Handler {
   const handler = route(responsesRequest, (fields, context) => {
