@@ -1,7 +1,7 @@
 import { Gauge } from '../core/stage-gauges.js'
 import type { EngineFigures, ServerFigures, StageDepths } from '../metrics/figures.js'
 import type { StageThreads } from '../pipeline/stage-threads.js'
-import type { ServerState } from './routes.js'
+import type { ServerState } from './server-state.js'
 
 /** The stages of each model that is loaded, by its name. */
 function stagesOf({ loaded, models }: ServerState): { source: string; threads: StageThreads }[] {

@@ -9,7 +9,8 @@ import type { Identity } from '../tenants/api-key.js'
 import type { Exchange } from '../transport/transport.js'
 import { bodyTooLarge, type CallContext } from './calls.js'
 import { listInHeader, respondWithFault, respondWithJson } from './responses.js'
-import type { RouteEntry, ServerState } from './routes.js'
+import type { RouteEntry } from './route-entry.js'
+import type { ServerState } from './server-state.js'
 import { Upload } from './upload.js'
 
 export interface JsonCall {

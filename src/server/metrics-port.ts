@@ -5,7 +5,8 @@ import type { Exchange, Transport } from '../transport/transport.js'
 import { STRANGER } from './authenticate.js'
 import { respondWithFault } from './responses.js'
 import { Router } from './router.js'
-import { ROUTES, type ServerState } from './routes.js'
+import { ROUTES } from './routes.js'
+import type { ServerState } from './server-state.js'
 
 const PATHS = ['/metrics', '/health', '/live']
 const router = new Router(ROUTES.filter(({ path }) => PATHS.includes(path)))

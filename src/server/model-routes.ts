@@ -7,7 +7,8 @@ import type { RegisteredModel } from '../tenants/registered-models.js'
 import { jsonRoute } from './json-route.js'
 import { LOADING } from './load-model.js'
 import { respondLater } from './responses.js'
-import type { Handle, RouteEntry, ServerState } from './routes.js'
+import type { Handle, RouteEntry } from './route-entry.js'
+import type { ServerState } from './server-state.js'
 
 const startedAt = Math.floor(Date.now() / 1000)
 

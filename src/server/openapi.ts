@@ -3,7 +3,7 @@ import { createRequire } from 'node:module'
 import type { JsonObject } from '../core/json-file.js'
 import { jsonSchemaOf } from '../dialects/request-json-schema.js'
 import { REQUEST_SCHEMAS } from '../dialects/requests.js'
-import type { RouteEntry } from './routes.js'
+import type { RouteEntry } from './route-entry.js'
 
 const json = (schema: JsonObject): JsonObject => ({ 'application/json': { schema } })
 

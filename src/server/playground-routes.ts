@@ -1,7 +1,7 @@
 // The playground's files. Each has a route of its own, so no part of a request's path ever names a file.
 import { readFileSync } from 'node:fs'
 import { extname } from 'node:path'
-import type { RouteEntry } from './routes.js'
+import type { RouteEntry } from './route-entry.js'
 
 const MODULES = [
   'chat',

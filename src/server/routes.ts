@@ -1,59 +1,24 @@
-import type * as v from 'valibot'
 import type { Fault } from '../core/errors.js'
 import { show } from '../core/show.js'
-import type { RequestSchema } from '../dialects/request-schema.js'
-import type { Route } from '../ingress/job.js'
 import type { Identity } from '../tenants/api-key.js'
-import type { Keyring } from '../tenants/keyring.js'
-import type { State } from '../tenants/state.js'
 import type { Exchange } from '../transport/transport.js'
 import { authenticate, Login, STRANGER } from './authenticate.js'
-import { type BrowserGuard, preflightHeaders } from './browser-guard.js'
-import { type CallContext, PIPELINE_PATHS } from './calls.js'
+import { preflightHeaders } from './browser-guard.js'
+import { PIPELINE_PATHS } from './calls.js'
 import { HttpCall } from './http-call.js'
 import { LOADING, type LoadedModel } from './load-model.js'
 import { respondWithMetrics } from './metrics-routes.js'
 import { MODEL_ROUTES } from './model-routes.js'
-import type { Observer } from './observer.js'
 import { PLAYGROUND_ROUTES } from './playground-routes.js'
 import { respondLater, respondWithFault, respondWithJson } from './responses.js'
-import { type Addressed, Router } from './router.js'
+import type { Access, Handle, RouteEntry } from './route-entry.js'
+import { Router } from './router.js'
+import type { ServerState } from './server-state.js'
 import { SESSION_ROUTES } from './session-routes.js'
 import { STORED_RESPONSE_ROUTES } from './stored-response-routes.js'
-import type { Connections, Protocol } from './websocket/connections.js'
+import type { Protocol } from './websocket/connections.js'
 import { MultiplexedConnection } from './websocket/multiplexed-connection.js'
 import { ResponsesConnection } from './websocket/responses-connection.js'
-
-/** What the routes see of the server. */
-export interface ServerState extends CallContext {
-  readonly guard: BrowserGuard
-  readonly keyring: Keyring
-  readonly observer: Observer
-  readonly webSockets: Connections
-  readonly shared: State
-  /** Undefined while the model loads. */
-  readonly loaded: LoadedModel | undefined
-  /** Why `/health` fails, if it does. */
-  health(): Fault | undefined
-  status(): { resources: Readonly<Record<string, number>> }
-}
-
-/** `id` is what the path holds in the place of `{id}`. */
-export type Handle = (exchange: Exchange, state: ServerState, id: string, identity: Identity) => void
-
-/** Who may use a route, once the server has keys. */
-export type Access = 'public' | 'key' | 'admin'
-
-export interface RouteEntry extends Addressed {
-  summary: string
-  /** The kind of its body. */
-  takes?: Route
-  /** Of a body that does not enter the pipeline. */
-  schema?: RequestSchema<v.ObjectEntries>
-  /** `key` when absent. */
-  access?: Access
-  handle: Handle
-}
 
 const whenLoaded =
   (

@@ -4,7 +4,7 @@ import { modelDefaults } from '../dialects/openai/requests.js'
 import type { Session } from '../tenants/sessions.js'
 import { jsonRoute } from './json-route.js'
 import { respondLater } from './responses.js'
-import type { RouteEntry } from './routes.js'
+import type { RouteEntry } from './route-entry.js'
 
 /** `expires_at` is in Unix seconds, as OpenAI's times are. */
 const describe = ({ id, expiresAt, value }: Session): object => ({

@@ -6,7 +6,7 @@ import { SHUTTING_DOWN } from './drain.js'
 import { depthsOf } from './figures.js'
 import { LOADING, type LoadedModel } from './load-model.js'
 import type { ModelPool } from './model-pool.js'
-import type { ServerState } from './routes.js'
+import type { ServerState } from './server-state.js'
 
 /** Why the server is not ready for work, if it is not. */
 export function healthOf(loaded: LoadedModel | undefined, shutdown: ShutdownSignal): Fault | undefined {

@@ -2,8 +2,8 @@ import { TokenductError } from '../core/errors.js'
 import type { Responses } from '../tenants/responses.js'
 import { pageOfInputItems } from './input-items.js'
 import { respondLater } from './responses.js'
+import type { RouteEntry } from './route-entry.js'
 import type { Method } from './router.js'
-import type { RouteEntry } from './routes.js'
 
 type Answer = (responses: Responses, owner: string, id: string, query: URLSearchParams) => Promise<Uint8Array | string>
 
