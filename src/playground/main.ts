@@ -1,4 +1,4 @@
-// The page at /. The server sends only the files that src/server/playground-routes.ts lists.
+// The page at /. The server sends only the files that src/server/routes/playground.ts lists.
 import { Chat } from './chat.js'
 import { Connection } from './connection.js'
 import { startStagesView } from './stages-view.js'

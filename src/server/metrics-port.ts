@@ -4,8 +4,8 @@ import { listen } from '../transport/listen.js'
 import type { Exchange, Transport } from '../transport/transport.js'
 import { STRANGER } from './authenticate.js'
 import { respondWithFault } from './responses.js'
-import { Router } from './router.js'
-import { ROUTES } from './routes.js'
+import { Router } from './routes/router.js'
+import { ROUTES } from './routes/table.js'
 import type { ServerState } from './server-state.js'
 
 const PATHS = ['/metrics', '/health', '/live']

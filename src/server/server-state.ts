@@ -3,7 +3,7 @@ import type { Keyring } from '../tenants/keyring.js'
 import type { State } from '../tenants/state.js'
 import type { BrowserGuard } from './browser-guard.js'
 import type { CallContext } from './calls.js'
-import type { LoadedModel } from './load-model.js'
+import type { LoadedModel } from './models/load-model.js'
 import type { Observer } from './observer.js'
 import type { Connections } from './websocket/connections.js'
 

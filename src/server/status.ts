@@ -4,8 +4,8 @@ import { outageOf } from '../core/fleet-status.js'
 import type { ShutdownSignal } from '../core/shutdown-signal.js'
 import { SHUTTING_DOWN } from './drain.js'
 import { depthsOf } from './figures.js'
-import { LOADING, type LoadedModel } from './load-model.js'
-import type { ModelPool } from './model-pool.js'
+import { LOADING, type LoadedModel } from './models/load-model.js'
+import type { ModelPool } from './models/model-pool.js'
 import type { ServerState } from './server-state.js'
 
 /** Why the server is not ready for work, if it is not. */

@@ -1,7 +1,7 @@
 // The playground's files. Each has a route of its own, so no part of a request's path ever names a file.
 import { readFileSync } from 'node:fs'
 import { extname } from 'node:path'
-import type { RouteEntry } from './route-entry.js'
+import type { RouteEntry } from './entry.js'
 
 const MODULES = [
   'chat',
@@ -53,7 +53,7 @@ function fileRoute(path: string, file: string): RouteEntry {
     summary: 'Gives a file of the playground.',
     access: 'public',
     handle(exchange) {
-      content ??= readFileSync(new URL(`../${file}`, import.meta.url))
+      content ??= readFileSync(new URL(`../../${file}`, import.meta.url))
       exchange.respond(200, headers, content)
     },
   }

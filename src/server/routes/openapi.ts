@@ -1,9 +1,9 @@
 // The OpenAPI document, from the table of routes and the schemas that validate their requests.
 import { createRequire } from 'node:module'
-import type { JsonObject } from '../core/json-file.js'
-import { jsonSchemaOf } from '../dialects/request-json-schema.js'
-import { REQUEST_SCHEMAS } from '../dialects/requests.js'
-import type { RouteEntry } from './route-entry.js'
+import type { JsonObject } from '../../core/json-file.js'
+import { jsonSchemaOf } from '../../dialects/request-json-schema.js'
+import { REQUEST_SCHEMAS } from '../../dialects/requests.js'
+import type { RouteEntry } from './entry.js'
 
 const json = (schema: JsonObject): JsonObject => ({ 'application/json': { schema } })
 
@@ -43,7 +43,7 @@ function operationOf({ method, path, summary, takes, schema: own, access }: Rout
 }
 
 export function openApiDocument(routes: readonly RouteEntry[]): JsonObject {
-  const { name, version, description } = createRequire(import.meta.url)('../../package.json') as JsonObject
+  const { name, version, description } = createRequire(import.meta.url)('../../../package.json') as JsonObject
   const paths: Record<string, JsonObject> = {}
   for (const route of routes)
     paths[route.path] = { ...paths[route.path], [route.method.toLowerCase()]: operationOf(route) }

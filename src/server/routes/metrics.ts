@@ -1,7 +1,7 @@
-import { faultOf } from '../core/errors.js'
-import { METRICS_CONTENT_TYPE, type Metrics } from '../metrics/metrics.js'
-import type { Exchange } from '../transport/transport.js'
-import { respondWithFault } from './responses.js'
+import { faultOf } from '../../core/errors.js'
+import { METRICS_CONTENT_TYPE, type Metrics } from '../../metrics/metrics.js'
+import type { Exchange } from '../../transport/transport.js'
+import { respondWithFault } from '../responses.js'
 
 const HEADERS = { 'content-type': METRICS_CONTENT_TYPE }
 

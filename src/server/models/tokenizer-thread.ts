@@ -1,8 +1,8 @@
 // Loads a tokenizer away from the I/O thread, and keeps its native tables until this thread is ended.
 import { parentPort, workerData } from 'node:worker_threads'
-import { type Fault, faultOf } from '../core/errors.js'
-import type { ModelFiles } from '../hub/model-files.js'
-import { loadCodec } from '../tokenizer/load-codec.js'
+import { type Fault, faultOf } from '../../core/errors.js'
+import type { ModelFiles } from '../../hub/model-files.js'
+import { loadCodec } from '../../tokenizer/load-codec.js'
 import { factsOf, type TokenizerFacts } from './tokenizer-facts.js'
 
 export type TokenizerNotice = { facts: TokenizerFacts } | { fault: Fault }

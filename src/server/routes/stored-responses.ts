@@ -1,8 +1,8 @@
-import { TokenductError } from '../core/errors.js'
-import type { Responses } from '../tenants/responses.js'
+import { TokenductError } from '../../core/errors.js'
+import type { Responses } from '../../tenants/responses.js'
+import { respondLater } from '../responses.js'
+import type { RouteEntry } from './entry.js'
 import { pageOfInputItems } from './input-items.js'
-import { respondLater } from './responses.js'
-import type { RouteEntry } from './route-entry.js'
 import type { Method } from './router.js'
 
 type Answer = (responses: Responses, owner: string, id: string, query: URLSearchParams) => Promise<Uint8Array | string>

@@ -1,10 +1,10 @@
 import * as v from 'valibot'
-import { described, jsonObject, text } from '../dialects/fields.js'
-import { modelDefaults } from '../dialects/openai/requests.js'
-import type { Session } from '../tenants/sessions.js'
+import { described, jsonObject, text } from '../../dialects/fields.js'
+import { modelDefaults } from '../../dialects/openai/requests.js'
+import type { Session } from '../../tenants/sessions.js'
+import { respondLater } from '../responses.js'
+import type { RouteEntry } from './entry.js'
 import { jsonRoute } from './json-route.js'
-import { respondLater } from './responses.js'
-import type { RouteEntry } from './route-entry.js'
 
 /** `expires_at` is in Unix seconds, as OpenAI's times are. */
 const describe = ({ id, expiresAt, value }: Session): object => ({

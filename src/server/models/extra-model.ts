@@ -1,12 +1,12 @@
 import type { Logger } from 'pino'
-import { faultOf } from '../core/errors.js'
-import type { ShutdownSignal } from '../core/shutdown-signal.js'
-import { usableMemoryBytes } from '../engines/onnx/machine.js'
-import type { StageThreads } from '../pipeline/stage-threads.js'
-import type { SourceModel } from '../tenants/model-sources.js'
+import { faultOf } from '../../core/errors.js'
+import type { ShutdownSignal } from '../../core/shutdown-signal.js'
+import { usableMemoryBytes } from '../../engines/onnx/machine.js'
+import type { StageThreads } from '../../pipeline/stage-threads.js'
+import type { SourceModel } from '../../tenants/model-sources.js'
+import type { Settings } from '../settings.js'
 import type { LoadedModel } from './load-model.js'
 import { openTokenizerApart } from './open-tokenizer.js'
-import type { Settings } from './settings.js'
 import { findFiles, startModel } from './start-model.js'
 
 /** A model of `--allow-model`, on threads of its own. */

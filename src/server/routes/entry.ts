@@ -1,10 +1,10 @@
 import type * as v from 'valibot'
-import type { RequestSchema } from '../dialects/request-schema.js'
-import type { Route } from '../ingress/job.js'
-import type { Identity } from '../tenants/api-key.js'
-import type { Exchange } from '../transport/transport.js'
+import type { RequestSchema } from '../../dialects/request-schema.js'
+import type { Route } from '../../ingress/job.js'
+import type { Identity } from '../../tenants/api-key.js'
+import type { Exchange } from '../../transport/transport.js'
+import type { ServerState } from '../server-state.js'
 import type { Addressed } from './router.js'
-import type { ServerState } from './server-state.js'
 
 /** `id` is what the path holds in the place of `{id}`. */
 export type Handle = (exchange: Exchange, state: ServerState, id: string, identity: Identity) => void

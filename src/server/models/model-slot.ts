@@ -1,8 +1,8 @@
 import type { Logger } from 'pino'
-import { messageOf, TokenductError } from '../core/errors.js'
-import { show } from '../core/show.js'
-import type { SourceHold } from '../tenants/model-sources.js'
-import { SHUTTING_DOWN } from './drain.js'
+import { messageOf, TokenductError } from '../../core/errors.js'
+import { show } from '../../core/show.js'
+import type { SourceHold } from '../../tenants/model-sources.js'
+import { SHUTTING_DOWN } from '../drain.js'
 import type { ExtraModel } from './extra-model.js'
 
 export type LoadExtra = (signal: AbortSignal, onLost: () => void) => Promise<ExtraModel>

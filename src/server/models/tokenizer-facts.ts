@@ -1,7 +1,7 @@
-import type { ModelFiles } from '../hub/model-files.js'
-import { ChatEncoder } from '../tokenizer/chat.js'
-import type { AddedToken, Codec, SharedCodec, TokenTable } from '../tokenizer/codec.js'
-import { type ModelTraits, readModelTraits } from '../tokenizer/model-traits.js'
+import type { ModelFiles } from '../../hub/model-files.js'
+import { ChatEncoder } from '../../tokenizer/chat.js'
+import type { AddedToken, Codec, SharedCodec, TokenTable } from '../../tokenizer/codec.js'
+import { type ModelTraits, readModelTraits } from '../../tokenizer/model-traits.js'
 
 /** All that the I/O thread needs of a tokenizer. It survives structured cloning. */
 export interface TokenizerFacts {

@@ -1,12 +1,12 @@
 import type { Logger } from 'pino'
-import { settlesWithin } from '../core/deadline.js'
-import type { ShutdownSignal } from '../core/shutdown-signal.js'
-import type { ModelHandle } from '../ingress/job.js'
-import type { ModelSources, SourceHold } from '../tenants/model-sources.js'
+import { settlesWithin } from '../../core/deadline.js'
+import type { ShutdownSignal } from '../../core/shutdown-signal.js'
+import type { ModelHandle } from '../../ingress/job.js'
+import type { ModelSources, SourceHold } from '../../tenants/model-sources.js'
+import type { Settings } from '../settings.js'
 import { type ExtraModel, loadExtraModel } from './extra-model.js'
 import type { LoadedModel } from './load-model.js'
 import { type LoadExtra, ModelSlot } from './model-slot.js'
-import type { Settings } from './settings.js'
 
 export interface PoolContext {
   log: Logger

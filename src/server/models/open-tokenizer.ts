@@ -1,9 +1,9 @@
 import { once } from 'node:events'
 import { Worker } from 'node:worker_threads'
-import { TokenductError } from '../core/errors.js'
-import type { ModelFiles } from '../hub/model-files.js'
-import type { CodecTables } from '../tokenizer/codec.js'
-import { loadCodec } from '../tokenizer/load-codec.js'
+import { TokenductError } from '../../core/errors.js'
+import type { ModelFiles } from '../../hub/model-files.js'
+import type { CodecTables } from '../../tokenizer/codec.js'
+import { loadCodec } from '../../tokenizer/load-codec.js'
 import { factsOf, type TokenizerFacts } from './tokenizer-facts.js'
 import type { TokenizerNotice } from './tokenizer-thread.js'
 

@@ -1,14 +1,14 @@
 import * as v from 'valibot'
-import { faultOf, TokenductError } from '../core/errors.js'
-import { LIMITS } from '../core/limits.js'
-import { checked, described, optional, text } from '../dialects/fields.js'
-import { modelDefaults } from '../dialects/openai/requests.js'
-import type { RegisteredModel } from '../tenants/registered-models.js'
+import { faultOf, TokenductError } from '../../core/errors.js'
+import { LIMITS } from '../../core/limits.js'
+import { checked, described, optional, text } from '../../dialects/fields.js'
+import { modelDefaults } from '../../dialects/openai/requests.js'
+import type { RegisteredModel } from '../../tenants/registered-models.js'
+import { LOADING } from '../models/load-model.js'
+import { respondLater } from '../responses.js'
+import type { ServerState } from '../server-state.js'
+import type { Handle, RouteEntry } from './entry.js'
 import { jsonRoute } from './json-route.js'
-import { LOADING } from './load-model.js'
-import { respondLater } from './responses.js'
-import type { Handle, RouteEntry } from './route-entry.js'
-import type { ServerState } from './server-state.js'
 
 const startedAt = Math.floor(Date.now() / 1000)
 

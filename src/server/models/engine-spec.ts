@@ -1,6 +1,6 @@
-import type { EngineSpec } from '../engines/create-engine.js'
+import type { EngineSpec } from '../../engines/create-engine.js'
+import type { Settings } from '../settings.js'
 import type { OpenTokenizer } from './open-tokenizer.js'
-import type { Settings } from './settings.js'
 
 /** The settings and files that the scheduler's thread makes its engine from. */
 export function engineSpecOf(settings: Settings, { files, facts }: OpenTokenizer): EngineSpec {

@@ -1,8 +1,8 @@
 import * as v from 'valibot'
-import { readJsonObject } from '../core/json-file.js'
-import { show } from '../core/show.js'
-import { type SamplingDefaults, samplingFields } from '../dialects/openai/requests.js'
-import type { ModelFiles } from '../hub/model-files.js'
+import { readJsonObject } from '../../core/json-file.js'
+import { show } from '../../core/show.js'
+import { type SamplingDefaults, samplingFields } from '../../dialects/openai/requests.js'
+import type { ModelFiles } from '../../hub/model-files.js'
 
 /** The sampling settings that a model's makers chose. One that no request could have is left out, with a warning. */
 export function readGenerationDefaults(files: ModelFiles, warn: (problem: string) => void): SamplingDefaults {
