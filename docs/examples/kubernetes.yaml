@@ -61,8 +61,8 @@ spec:
             failureThreshold: 3
           # The engine's threads and its KV cache are sized from the limits.
           resources:
-            requests: { cpu: '4', memory: 4Gi }
-            limits: { cpu: '4', memory: 4Gi }
+            requests: { cpu: "4", memory: 4Gi }
+            limits: { cpu: "4", memory: 4Gi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
