@@ -28,7 +28,7 @@ const matching = (pattern: RegExp, expected: string): Kind<string> => ({
 })
 
 const FIELDS: Record<keyof KeyOptions, Kind<unknown>> = {
-  name: matching(/^\P{C}{1,128}$/u, 'printable text of 1 to 128 characters'),
+  name: matching(/^(\P{C}|\p{Join_Control}){1,128}$/u, 'printable text of 1 to 128 characters'),
   key: SECRET,
   keySha256: matching(/^[\da-f]{64}$/i, '64 hexadecimal digits'),
   requestsPerMinute: integer(1, 1e9),
