@@ -22,13 +22,14 @@ void AddBlock(size_t rows, const uint8_t* block, const int16_t* levels, float* s
   if constexpr (kRows > 1) {
     if (rows < kRows) return AddBlock<kBits, kRows - 1>(rows, block, levels, sums);
   }
+  constexpr size_t kCellColumns = CellColumns(kBits);
   int32x4_t totals[kRows][kQuarters] = {};
   for (size_t group = 0; group < BlockGroups(kBits); ++group) {
     const auto* cells = reinterpret_cast<const int16_t*>(block + kPackedScaleBytes + group * kPackedGroupBytes);
     // Each load parts eight cells into their even and their odd columns.
     const int16x8x2_t halves[2] = {vld2q_s16(cells), vld2q_s16(cells + 16)};
 #pragma GCC unroll 8
-    for (size_t column = 0; column < CellColumns(kBits); ++column) {
+    for (size_t column = 0; column < kCellColumns; ++column) {
       const int16x8_t first = Widen<kBits>(halves[0].val[column % 2], column / 2);
       const int16x8_t second = Widen<kBits>(halves[1].val[column % 2], column / 2);
 #pragma GCC unroll 4
