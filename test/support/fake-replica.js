@@ -68,7 +68,7 @@ class Stream {
   /** Whether it could take another step at once. */
   step() {
     const { replica, body, response, fault } = this
-    if (response.writableNeedDrain || response.destroyed) return false
+    if (response.writableLength >= response.writableHighWaterMark || response.destroyed) return false
     if (fault?.after === this.made) return this.#misbehave()
     const { id, logprob } = this.speller.next()
     replica.tokensSent++
@@ -118,7 +118,8 @@ class Stream {
     if (fault.finish) this.#write([], fault.finish, null)
     else if (fault.error) this.#end(`${event(fault.error)}data: [DONE]\n\n`)
     else if (fault.end !== undefined) this.#end(fault.end)
-    else if (fault.cut) response.socket.end()
+    // Node 26 holds a tick's writes back from the socket.
+    else if (fault.cut) setImmediate(() => response.socket?.end())
     return false
   }
 }
@@ -219,9 +220,12 @@ class FakeReplica {
     })
     if (this.stepMs > 0) return
     const run = () => {
-      while (stream.step());
+      while (this.streams.has(stream) && stream.step());
     }
     response.on('drain', () => setImmediate(run))
+    // Node 26 can empty a response's buffer and emit no drain.
+    const nudge = setInterval(() => response.writableNeedDrain && run(), 10)
+    response.on('close', () => clearInterval(nudge))
     run()
   }
 }
