@@ -99,11 +99,23 @@ export class NodeExchange implements Exchange {
 
   write(bytes: Uint8Array): boolean {
     if (this.#over || bytes.length === 0) return true
+    if (this.#socket === undefined) return this.#writeToResponse(bytes)
+    const ready = writeChunk(this.#socket, bytes)
+    if (!ready) this.#socket.once('drain', () => this.#over || this.#listener?.onDrain())
+    return ready
+  }
+
+  /** Node 26 holds a tick's writes in the response, where one to the socket would pass them, and may emit no drain. */
+  #writeToResponse(bytes: Uint8Array): boolean {
     const { response } = this
-    const stream = this.#socket ?? response
-    const ready = this.#socket ? writeChunk(this.#socket, bytes) : response.write(Buffer.from(bytes))
-    if (response.chunkedEncoding) this.#socket ??= response.socket ?? undefined
-    if (!ready) stream.once('drain', () => this.#over || this.#listener?.onDrain())
+    const ready: boolean = response.write(Buffer.from(bytes), (error) => {
+      if (!ready && !error && !this.#over) this.#listener?.onDrain()
+    })
+    if (response.chunkedEncoding && response.socket) {
+      process.nextTick(() => {
+        this.#socket ??= response.socket ?? undefined
+      })
+    }
     return ready
   }
 
