@@ -1,34 +1,19 @@
 // A real llama-server with SmolLM2. .ci/run installs it.
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import fs from 'node:fs'
-import net from 'node:net'
 import os from 'node:os'
 import path from 'node:path'
 import { setTimeout as delay } from 'node:timers/promises'
 import { writeGguf } from './gguf.js'
 import { cachedFolder } from './models.js'
+import { freePort, isInstalled } from './programs.js'
 
-const { TOKENDUCT_TEST_LLAMACPP_PREFIX, XDG_CACHE_HOME, CI = '' } = process.env
+const { TOKENDUCT_TEST_LLAMACPP_PREFIX, XDG_CACHE_HOME } = process.env
 const cache = XDG_CACHE_HOME || path.join(os.homedir(), '.cache')
 const prefix = TOKENDUCT_TEST_LLAMACPP_PREFIX || path.join(cache, 'tokenduct-test', 'llama.cpp')
 const program = path.join(prefix, 'bin', 'llama-server')
 
-/** Says why when it is missing. In CI that is a failure. */
-export function hasLlamaServer() {
-  if (fs.existsSync(program)) return true
-  if (!['', '0', 'false'].includes(CI)) throw new Error(`${program} is missing`)
-  process.stderr.write(`Skipped, because ${program} is missing. .ci/run installs it.\n`)
-  return false
-}
-
-async function freePort() {
-  const probe = net.createServer().listen(0, '127.0.0.1')
-  await once(probe, 'listening')
-  const { port } = probe.address()
-  await once(probe.close(), 'close')
-  return port
-}
+export const hasLlamaServer = () => isInstalled(program)
 
 /** `modelFolder` has SmolLM2's files. Resolves when the server can take work. */
 export async function startLlamaServer(modelFolder, flags = []) {

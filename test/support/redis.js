@@ -1,31 +1,16 @@
 // A real Redis on loopback. .ci/run installs it. TOKENDUCT_TEST_REDIS_SERVER names another program, such as Valkey's.
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import fs from 'node:fs'
-import net from 'node:net'
 import os from 'node:os'
 import path from 'node:path'
 import { createClient } from '@redis/client'
+import { freePort, isInstalled } from './programs.js'
 
-const { TOKENDUCT_TEST_REDIS_SERVER, XDG_CACHE_HOME, CI = '' } = process.env
+const { TOKENDUCT_TEST_REDIS_SERVER, XDG_CACHE_HOME } = process.env
 const cache = XDG_CACHE_HOME || path.join(os.homedir(), '.cache')
 const program = TOKENDUCT_TEST_REDIS_SERVER || path.join(cache, 'tokenduct-test', 'services', 'bin', 'redis-server')
 
-/** Says why when it is missing. In CI that is a failure. */
-export function hasRedis() {
-  if (fs.existsSync(program)) return true
-  if (!['', '0', 'false'].includes(CI)) throw new Error(`${program} is missing`)
-  process.stderr.write(`Skipped, because ${program} is missing. .ci/run installs it.\n`)
-  return false
-}
-
-async function freePort() {
-  const probe = net.createServer().listen(0, '127.0.0.1')
-  await once(probe, 'listening')
-  const { port } = probe.address()
-  await once(probe.close(), 'close')
-  return port
-}
+export const hasRedis = () => isInstalled(program)
 
 /** `flagsFor` gives more flags from the port. After `stop`, `start` gives an empty server on the same port. */
 export async function startRedis(flagsFor = () => []) {

@@ -3,6 +3,7 @@
 import { once } from 'node:events'
 import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads'
 import { createOnnxEngine } from '../../../dist/engines/onnx/onnx-engine.js'
+import { GREEDY } from '../../support/greedy.js'
 
 async function runWorker() {
   const worker = new Worker(new URL(import.meta.url), { workerData: JSON.parse(process.argv[2]) })
@@ -16,17 +17,13 @@ if (isMainThread) {
 } else {
   const { files, prompt, ending } = workerData
   const engine = createOnnxEngine({ files, device: 'cpu', quantization: 'none' })
-  const sampling = {
-    temperature: 0,
-    topK: 0,
-    topP: 1,
-    minP: 0,
-    presencePenalty: 0,
-    frequencyPenalty: 0,
-    repetitionPenalty: 1,
-    seed: 0n,
-  }
-  const state = engine.start({ prompt: Uint32Array.from(prompt), maxTokens: 1, sampling, stopIds: [], minTokens: 0 })
+  const state = engine.start({
+    prompt: Uint32Array.from(prompt),
+    maxTokens: 1,
+    sampling: GREEDY,
+    stopIds: [],
+    minTokens: 0,
+  })
   engine.step([state], (_, id) => parentPort.postMessage(id))
   if (ending === 'close') engine.close()
 }

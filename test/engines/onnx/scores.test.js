@@ -2,7 +2,8 @@ import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { Note } from '../../../dist/core/step-frame.js'
 import { readScore } from '../../../dist/core/token-score.js'
-import { casesOf, GREEDY, generate, openEngine, specOf, tinyModel } from './support.js'
+import { GREEDY } from '../../support/greedy.js'
+import { casesOf, generate, openEngine, specOf, tinyModel } from './support.js'
 
 const MODEL = tinyModel('llama3')
 const LONG = casesOf('llama3').at(-1)

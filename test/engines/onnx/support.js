@@ -7,18 +7,9 @@ import { Note } from '../../../dist/core/step-frame.js'
 import { readScore } from '../../../dist/core/token-score.js'
 import { createOnnxEngine } from '../../../dist/engines/onnx/onnx-engine.js'
 import { openModel } from '../../../dist/engines/onnx/open-model.js'
+import { GREEDY } from '../../support/greedy.js'
 
 export const FIXTURES = fileURLToPath(new URL('../../fixtures/onnx', import.meta.url))
-export const GREEDY = {
-  temperature: 0,
-  topK: 0,
-  topP: 1,
-  minP: 0,
-  presencePenalty: 0,
-  frequencyPenalty: 0,
-  repetitionPenalty: 1,
-  seed: 0n,
-}
 
 /** Keeps the tests' converted weights out of the user's cache. */
 export const CACHE_DIR = fs.mkdtempSync(path.join(os.tmpdir(), 'tokenduct-converted-'))

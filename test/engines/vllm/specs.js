@@ -1,14 +1,4 @@
-export const GREEDY = {
-  temperature: 0,
-  topK: 0,
-  topP: 1,
-  minP: 0,
-  presencePenalty: 0,
-  frequencyPenalty: 0,
-  repetitionPenalty: 1,
-  logitBias: undefined,
-  seed: 0n,
-}
+import { GREEDY } from '../../support/greedy.js'
 
 /** A sequence's spec, from the JSON that a recording keeps of it. */
 export const specOf = ({ prompt, sampling, ...rest }) => ({
