@@ -18,6 +18,8 @@ export interface Permit {
   charge(cost: TokenCost): Eventually<Fault | undefined>
   /** For the head of the reply, as of the last answer. A refusal carries its own. */
   readonly headers: Readonly<Record<string, string>>
+  /** The request is over, and `settle` follows as soon as its shard has counted its output. */
+  expectSettlement(): void
   /** Called exactly once, also after a refusal, and never while an answer is awaited. */
   settle(summary: RequestSummary): void
 }

@@ -207,6 +207,7 @@ export class LiveRequest implements Prepared {
       this.#vacated = true
       this.home.admission.leave(this.intent.caller.tenant, this.heldBytes)
       this.home.vacate(this.seat)
+      if (this.#awaitsTally) this.#preparation.permit?.expectSettlement()
     }
     if (this.#awaitsTally) return
     this.#released = true

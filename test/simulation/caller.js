@@ -38,6 +38,10 @@ export class SimulatedCaller {
     return this.#answer(() => (this.cost = cost))
   }
 
+  expectSettlement() {
+    assert(this.settled === undefined, 'A settlement is announced after it was made')
+  }
+
   settle(summary) {
     assert(!this.#isAwaited && this.settled === undefined, 'A permit is settled twice, or before it has answered')
     this.settled = summary

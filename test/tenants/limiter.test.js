@@ -26,7 +26,7 @@ async function begin(limiter, key, { prompt = 1, least = 0, most = 0, isMostStat
     (await permit.enter()) ?? (await permit.charge({ prompt, leastOutput: least, mostOutput: most, isMostStated }))
   const end = (output = 0, more) => permit.settle({ wasAccepted: !fault, tokens: { prompt, output }, ...more })
   if (fault) end()
-  return { fault, end, headers: fault?.headers ?? permit.headers }
+  return { fault, end, permit, headers: fault?.headers ?? permit.headers }
 }
 
 async function admitted(count, start) {
@@ -38,6 +38,17 @@ const remaining = ({ headers }, what) => Number(headers[`x-ratelimit-remaining-$
 
 for (const [store, open] of Object.entries({ memory: () => new Limiter(), redis: onRedis })) {
   describe.skipIf(store === 'redis' && !server)(store, () => {
+    test('a retry right after a cancel finds the place free, and the output charged', async () => {
+      const [limiter, key] = [await open(), { maxConcurrent: 1, tokensPerMinute: 60 }]
+      const cancelled = await begin(limiter, key)
+      cancelled.permit.expectSettlement()
+      const retry = begin(limiter, key)
+      expect((await begin(limiter, { ...key, name: 'b' })).fault).toBeUndefined()
+      cancelled.end(40)
+      expect((await retry).fault).toBeUndefined()
+      expect(remaining(await retry, 'tokens')).toBeLessThan(40)
+    })
+
     test("a minute's requests may come at once, and each key has its own", async () => {
       const [limiter, key] = [await open(), { requestsPerMinute: 5 }]
       const passed = await admitted(20, () => begin(limiter, key))

@@ -20,11 +20,14 @@ function outputToHold({ prompt, leastOutput, mostOutput, isMostStated }: TokenCo
 export class KeyPermit implements Permit {
   #totals: Claim | undefined
   #hasEntered = false
+  #announceSettled: (() => void) | undefined
 
   constructor(
     private readonly ledger: Ledger,
     private readonly identity: Identity,
     private readonly id: string,
+    /** Those of the key's requests that are over, and have yet to be settled. */
+    private readonly settlements: Set<Promise<void>>,
   ) {}
 
   get headers(): Readonly<Record<string, string>> {
@@ -32,7 +35,10 @@ export class KeyPermit implements Permit {
   }
 
   enter(): Eventually<Fault | undefined> {
-    return this.#ask('enter', this.identity.key, { requests: 1, tokens: 0, held: 0 })
+    const ask = (): Eventually<Fault | undefined> =>
+      this.#ask('enter', this.identity.key, { requests: 1, tokens: 0, held: 0 })
+    // A client that cancels and asks again at once must find its place free, and its output charged.
+    return this.settlements.size === 0 ? ask() : Promise.all(this.settlements).then(ask)
   }
 
   charge(cost: TokenCost): Eventually<Fault | undefined> {
@@ -45,7 +51,18 @@ export class KeyPermit implements Permit {
     return neverFits(key, this.#withoutThisRequest(), cost)
   }
 
+  expectSettlement(): void {
+    const settlement = new Promise<void>((resolve) => {
+      this.#announceSettled = () => {
+        this.settlements.delete(settlement)
+        resolve()
+      }
+    })
+    this.settlements.add(settlement)
+  }
+
   settle({ wasAccepted, fault, tokens }: RequestSummary): void {
+    this.#announceSettled?.()
     if (!this.#hasEntered) return
     const isCharged = wasAccepted && fault !== 'queue_timeout'
     const claim = { requests: Number(isCharged), tokens: isCharged ? tokens.prompt + tokens.output : 0, held: 0 }

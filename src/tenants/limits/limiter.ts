@@ -9,12 +9,15 @@ import { MemoryLedger } from './memory-ledger.js'
 export class Limiter {
   readonly #replica = randomBytes(9).toString('base64url')
   #permits = 0
+  readonly #settlementsByKey = new Map<string, Set<Promise<void>>>()
 
   constructor(private readonly ledger: Ledger = new MemoryLedger()) {}
 
   permit(identity: Identity): Permit | undefined {
-    const { requestsPerMinute, tokensPerMinute, maxConcurrent } = identity.key
+    const { name, requestsPerMinute, tokensPerMinute, maxConcurrent } = identity.key
     if ((requestsPerMinute ?? tokensPerMinute ?? maxConcurrent) === undefined) return undefined
-    return new KeyPermit(this.ledger, identity, `${this.#replica}:${++this.#permits}`)
+    const settlements = this.#settlementsByKey.get(name) ?? new Set()
+    this.#settlementsByKey.set(name, settlements)
+    return new KeyPermit(this.ledger, identity, `${this.#replica}:${++this.#permits}`, settlements)
   }
 }
