@@ -94,7 +94,7 @@ describe.skipIf(!model).each(TRANSPORTS)('on %s', (transport) => {
   })
 
   test('twenty streams, probes and small requests go on while a worker has a 30 MB chat', async () => {
-    const server = await start({ echoStepMs: 5, maxModelLen: 10_000_000 })
+    const server = await start({ echoStepMs: 5, maxModelLen: 10_000_000, tokenizerWorkers: 2 })
     const streams = Array.from({ length: 20 }, () => server.open(COMPLETIONS, ENDLESS).resume())
     await server.untilActive(20)
     // Many messages, so that the job outlasts the checks below many times over.

@@ -3,6 +3,7 @@ import net from 'node:net'
 import { afterAll, expect, onTestFinished } from 'vitest'
 import { serve } from '../../dist/index.js'
 import { loadUws } from '../../dist/transport/uws-module.js'
+import { effort } from './effort.js'
 
 /** The build of uWebSockets.js that tests use has no binary for Node 22 and later. */
 export const TRANSPORTS = loadUws().uws ? ['uws', 'node'] : ['node']
@@ -74,7 +75,8 @@ export class Client {
 async function start(model, options) {
   const defaults = { engine: 'echo', port: 0, servedModelName: 'm', maxModelLen: 1_000_000, logLevel: 'silent' }
   // The onnx engine's threads spin while they wait for each other, which is ruinous beside other tests.
-  const server = await serve({ model, ...defaults, threads: 1, shutdownTimeout: 0, ...options })
+  const threads = { threads: 1, tokenizerWorkers: effort(1, 2) }
+  const server = await serve({ model, ...defaults, ...threads, shutdownTimeout: 0, ...options })
   return Object.assign(new Client(server.url), { close: server.close })
 }
 

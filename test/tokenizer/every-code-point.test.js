@@ -1,11 +1,18 @@
 // Our Unicode tables against the reference's, as they show in ids. The reference is asked, never Node.
 import { describe, expect, test } from 'vitest'
+import { effort } from '../support/effort.js'
 import { expectParity, loadOnEachKernel, loadWith, rust, temporaryFile } from './reference.js'
 import { definition, PATTERNS, splits } from './split-patterns.js'
 
 const CHUNK = 0x1000
-const chunks = Array.from({ length: 0x110000 / CHUNK }, (_, index) =>
-  Array.from({ length: CHUNK }, (_, at) => index * CHUNK + at)
+const everyStart = Array.from({ length: 0x110000 / CHUNK }, (_, index) => index * CHUNK)
+// Past the first two planes nearly all is ideographs, private or unassigned, so the quick run takes each one's start.
+const starts = effort(
+  everyStart.filter((start) => start < 0x20000 || start % 0x10000 === 0),
+  everyStart,
+)
+const chunks = starts.map((start) =>
+  Array.from({ length: CHUNK }, (_, at) => start + at)
     .filter((code) => code < 0xd800 || code > 0xdfff)
     .map((code) => String.fromCodePoint(code)),
 )
