@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict'
 import { Doorbell } from '../dist/core/doorbell.js'
 import { FrameRing } from '../dist/core/frame-ring.js'
+import { reportOf } from '../dist/core/messages.js'
 import { RequestBoard } from '../dist/core/request-board.js'
 import { shardOf } from '../dist/core/request-key.js'
 import { Shard } from '../dist/egress/shard.js'
@@ -43,7 +44,8 @@ function run(texts) {
   const shards = rings.map((ring, index) => {
     const own = streams.filter(({ key }) => shardOf(key, SHARDS) === index)
     const mail = inboxOf(own.map((stream) => specOf(stream, ['\nUser:', '\n###'])))
-    const takeReport = ({ batches }) => {
+    const takeReport = (output) => {
+      const { batches } = reportOf(output)
       ring.markOutputTaken()
       if (texts) for (const batch of batches) gatherText(batch, texts)
     }

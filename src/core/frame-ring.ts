@@ -61,7 +61,7 @@ export class FrameRing {
     return ((this.#load(WRITE_POSITION) >>> WORD_BITS) - read) & FRAME_MASK
   }
 
-  get #outputInFlight(): boolean {
+  #isOutputInFlight(): boolean {
     return this.#load(OUTPUT_IN_FLIGHT) === 1
   }
 
@@ -76,7 +76,7 @@ export class FrameRing {
   /** Scheduler: hands over the frame written where `reserve` said. */
   publish(at: number): void {
     this.#store(WRITE_POSITION, this.#positionPast(this.#load(WRITE_POSITION), at))
-    if (!this.#outputInFlight) this.shardBell.ring()
+    if (!this.#isOutputInFlight()) this.shardBell.ring()
   }
 
   /** Shard: visits the next `count` frames. One that throws is not visited again by the thread that takes over. */
@@ -98,7 +98,7 @@ export class FrameRing {
   /** Shard: whether its last report has been taken. If not, and it has work besides frames, it is woken then. */
   mayReport(hasOtherWork: boolean): boolean {
     if (hasOtherWork) this.#store(READER_WAITS, 1)
-    return !this.#outputInFlight
+    return !this.#isOutputInFlight()
   }
 
   /** Shard: it is about to send a report. */

@@ -125,15 +125,17 @@ export interface ShardReport {
   records: { seat: Seat; bytes: Uint8Array }[]
 }
 
+/** Most steps make one batch and nothing else. It goes bare, as cloning the objects around it costs more than moving it. */
+export type ShardOutput = ShardReport | ArrayBuffer
+
+export const reportOf = (output: ShardOutput): ShardReport =>
+  output instanceof ArrayBuffer ? { batches: [output], tallies: [], endedChoices: [], records: [] } : output
+
 /** What a stage has to say that belongs to no request. */
 export type StageNews =
   | { type: 'progress'; progress: Progress }
   | { type: 'fleet'; status: FleetStatus }
   | { type: 'log'; level: 'info' | 'warn'; message: string }
 
-/** What a stage's thread tells the I/O thread. */
-export type StageNotice<Info, Report> =
-  | StageNews
-  | { type: 'ready'; info: Info }
-  | { type: 'cannot-start'; fault: Fault }
-  | { type: 'report'; report: Report }
+/** What a stage's thread tells the I/O thread besides its reports, which are known by having no `type`. */
+export type StageNotice<Info> = StageNews | { type: 'ready'; info: Info } | { type: 'cannot-start'; fault: Fault }

@@ -32,7 +32,7 @@ export async function runStage<Info, Report>(
 ): Promise<void> {
   const bell = new Doorbell(data.bell)
   const shutdown = new ShutdownSignal(data.shutdown)
-  const notify = (notice: StageNotice<Info, Report>, transfer?: ArrayBuffer[]): void =>
+  const notify = (notice: StageNotice<Info> | Report, transfer?: ArrayBuffer[]): void =>
     parentPort?.postMessage(notice, transfer)
   // A long start can only be cut short from within, where it tells its progress.
   const tell = (news: StageNews): void => {
@@ -41,7 +41,7 @@ export async function runStage<Info, Report>(
   }
   let stage: Stage<Info>
   try {
-    stage = await start((report, transfer) => notify({ type: 'report', report }, transfer), tell)
+    stage = await start(notify, tell)
   } catch (error) {
     notify({ type: 'cannot-start', fault: faultOf(error) })
     return

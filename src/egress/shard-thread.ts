@@ -1,7 +1,7 @@
 import { workerData } from 'node:worker_threads'
 import { FrameRing, type FrameRingMemory } from '../core/frame-ring.js'
 import { openMailbox } from '../core/mailbox.js'
-import type { ShardReport } from '../core/messages.js'
+import type { ShardOutput } from '../core/messages.js'
 import { Gauge, StageGauges } from '../core/stage-gauges.js'
 import { runStage, type StageData } from '../core/stage-loop.js'
 import type { SharedCodec, TokenTable } from '../tokenizer/codec.js'
@@ -22,7 +22,7 @@ async function openVocabulary({ table, codec }: ShardSetup): Promise<Vocabulary>
 
 const data: StageData<ShardSetup> = workerData
 
-await runStage<null, ShardReport>(data, async (report) => {
+await runStage<null, ShardOutput>(data, async (report) => {
   const vocabulary = await openVocabulary(data.setup)
   const shard = new Shard({ vocabulary, mail: openMailbox(data.mail), ring: new FrameRing(data.setup.ring), report })
   const gauges = new StageGauges(data.setup.gauges)

@@ -1,23 +1,22 @@
 import type { FrameRing } from '../core/frame-ring.js'
 import type { Receiver } from '../core/mailbox.js'
-import type { ReplySpec, ShardMessage, ShardReport, Tally } from '../core/messages.js'
+import type { ReplySpec, ShardMessage, ShardOutput, ShardReport, Tally } from '../core/messages.js'
 import type { Vocabulary } from '../tokenizer/token-decoder.js'
 import { FastLane } from './fast-lane.js'
 import { GeneralLane } from './general-lane.js'
-import type { Lane, OnChoiceStopped, OnClosed } from './lane.js'
+import type { OnChoiceStopped, OnClosed } from './lane.js'
 
 export interface ShardParts {
   vocabulary: Vocabulary
   mail: Receiver<ShardMessage>
   ring: FrameRing
-  report: (report: ShardReport, transfer: ArrayBuffer[]) => void
+  report: (output: ShardOutput, transfer: ArrayBuffer[]) => void
 }
 
 /** Turns the step frames of its share of the requests into bytes. It alone owns their state. */
 export class Shard {
   readonly #general: GeneralLane
   readonly #fast: FastLane | undefined
-  readonly #lanes: Lane[]
   #endedChoices: ShardReport['endedChoices'] = []
   #tallies: Tally[] = []
   /** Closes wait as interrupts do, so that a tally has every token that was made before its client left. */
@@ -29,11 +28,10 @@ export class Shard {
     const onClosed: OnClosed = (tally) => void this.#tallies.push(tally)
     this.#general = new GeneralLane(vocabulary, onChoiceStopped, onClosed)
     this.#fast = vocabulary.table && FastLane.create(vocabulary.table, onChoiceStopped, onClosed)
-    this.#lanes = this.#fast ? [this.#fast, this.#general] : [this.#general]
   }
 
   get openCount(): number {
-    return this.#lanes.reduce((sum, lane) => sum + lane.openCount, 0)
+    return (this.#fast?.openCount ?? 0) + this.#general.openCount
   }
 
   /** Handles all that has come. Returns the milliseconds to sleep unless woken. */
@@ -43,17 +41,26 @@ export class Shard {
     if (!ring.mayReport(this.#endings.length > 0)) return Number.POSITIVE_INFINITY
     // A request's mail is posted before its frames, and its last frames before its interrupt. So frames are counted
     // between two readings of the mail, and an interrupt from the second reading waits for the next turn.
-    const endings = this.#endings.splice(0)
+    const endings = this.#endings.length
     const frames = ring.unreadFrames
     this.#readMail()
     ring.read(frames, this.#step)
-    for (const { type, key } of endings) for (const lane of this.#lanes) lane[type](key)
+    if (endings > 0) this.#end(endings)
     this.#report()
     return this.#endings.length > 0 ? 0 : Number.POSITIVE_INFINITY
   }
 
   readonly #step = (at: number): void => {
-    for (const lane of this.#lanes) lane.step(this.parts.ring.frames, at)
+    const { frames } = this.parts.ring
+    this.#fast?.step(frames, at)
+    this.#general.step(frames, at)
+  }
+
+  #end(count: number): void {
+    for (const { type, key } of this.#endings.splice(0, count)) {
+      this.#fast?.[type](key)
+      this.#general[type](key)
+    }
   }
 
   #readMail(): void {
@@ -64,13 +71,18 @@ export class Shard {
   }
 
   #report(): void {
-    const batches = this.#lanes.flatMap((lane) => lane.takeBatch() ?? [])
-    if (batches.length === 0 && this.#endedChoices.length === 0 && this.#tallies.length === 0) return
-    this.parts.ring.markOutputSent()
-    this.parts.report(
-      { batches, tallies: this.#tallies, endedChoices: this.#endedChoices, records: this.#general.takeRecords() },
-      batches,
-    )
+    const fast = this.#fast?.takeBatch()
+    const general = this.#general.takeBatch()
+    const batches = fast === undefined ? [] : [fast]
+    if (general !== undefined) batches.push(general)
+    // A record comes only with a tally.
+    const hasNews = this.#endedChoices.length > 0 || this.#tallies.length > 0
+    if (batches.length === 0 && !hasNews) return
+    const { ring, report } = this.parts
+    ring.markOutputSent()
+    if (batches.length === 1 && !hasNews) return report(batches[0]!, batches)
+    const records = this.#general.takeRecords()
+    report({ batches, tallies: this.#tallies, endedChoices: this.#endedChoices, records }, batches)
     this.#endedChoices = []
     this.#tallies = []
   }

@@ -23,7 +23,7 @@ export interface StageThreadOptions<Report> {
 }
 
 /** The I/O thread's hold on the scheduler's thread or a shard's. */
-export class StageThread<Message, Info, Report> implements StageLink<Message> {
+export class StageThread<Message, Info, Report extends object> implements StageLink<Message> {
   readonly name: string
   /** False until the thread has started, and while it is being replaced. */
   running = false
@@ -51,8 +51,8 @@ export class StageThread<Message, Info, Report> implements StageLink<Message> {
     this.#exited = new Promise((resolve) => worker.once('exit', resolve))
     return new Promise((resolve, reject) => {
       let cause: unknown = 'it ended unasked'
-      worker.on('message', (notice: StageNotice<Info, Report>) => {
-        if (notice.type === 'report') return onReport(notice.report)
+      worker.on('message', (notice: StageNotice<Info> | Report) => {
+        if (!('type' in notice)) return onReport(notice)
         if (notice.type !== 'ready' && notice.type !== 'cannot-start') return onNews?.(notice)
         if (notice.type === 'cannot-start') return reject(new TokenductError(notice.fault.code, notice.fault.message))
         this.running = true
@@ -63,7 +63,7 @@ export class StageThread<Message, Info, Report> implements StageLink<Message> {
       })
       worker.on('exit', () => {
         const error = new Error(`The ${name} thread died: ${messageOf(cause)}`, { cause })
-        // Deferred, as a shard's reports are, so that its last words come before the news of its death.
+        // Deferred, as a shard's report may be, so that its last words come before the news of its death.
         if (this.running) setImmediate(() => this.#replace(error))
         else reject(error)
         this.running = false

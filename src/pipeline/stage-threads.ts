@@ -1,10 +1,16 @@
-import { MessageChannel } from 'node:worker_threads'
 import { settlesWithin } from '../core/deadline.js'
 import { Doorbell } from '../core/doorbell.js'
 import { TokenductError } from '../core/errors.js'
 import { FrameRing } from '../core/frame-ring.js'
 import { pack } from '../core/mailbox.js'
-import type { SchedulerMessage, SchedulerReport, ShardMessage, ShardReport, StageNews } from '../core/messages.js'
+import type {
+  SchedulerMessage,
+  SchedulerReport,
+  ShardMessage,
+  ShardOutput,
+  ShardReport,
+  StageNews,
+} from '../core/messages.js'
 import type { RequestBoard } from '../core/request-board.js'
 import type { ShutdownSignal } from '../core/shutdown-signal.js'
 import { StageGauges } from '../core/stage-gauges.js'
@@ -17,6 +23,7 @@ import { IngressPool } from '../ingress/ingress-pool.js'
 import type { JobQueue } from '../ingress/job-queue.js'
 import type { SchedulerSetup } from '../scheduler/scheduler-thread.js'
 import type { CodecTables } from '../tokenizer/codec.js'
+import { shardIntake } from './shard-intake.js'
 import { StageThread } from './stage-thread.js'
 import type { Stages } from './stages.js'
 
@@ -45,17 +52,6 @@ export interface ThreadEvents {
   onLost(error: Error): void
 }
 
-const { port1: nowhere } = new MessageChannel()
-nowhere.close()
-
-/**
- * Frees buffers at once, by moving them to a closed port. Left to the collector, a busy server's output would set off
- * a full collection every 64 MB, which costs a sixth of all its CPU.
- */
-const free = (buffers: ArrayBuffer[]): void => nowhere.postMessage(null, buffers)
-
-const isWorthFreeing = (buffer: ArrayBuffer): boolean => buffer.byteLength > 128 * 1024
-
 interface Supervised {
   readonly name: string
   readonly running: boolean
@@ -69,7 +65,7 @@ export class StageThreads implements Stages {
   readonly ingress: JobQueue
   readonly grammars: GrammarPool
   readonly scheduler: StageThread<SchedulerMessage, EngineInfo, SchedulerReport>
-  readonly shards: StageThread<ShardMessage, null, ShardReport>[]
+  readonly shards: StageThread<ShardMessage, null, ShardOutput>[]
   readonly schedulerGauges = new StageGauges()
   readonly shardGauges: StageGauges[]
   readonly #pool: IngressPool
@@ -125,11 +121,6 @@ export class StageThreads implements Stages {
       onLost,
     })
     this.shards = rings.map((ring, index) => {
-      const takeReport = (report: ShardReport): void => {
-        ring.markOutputTaken()
-        events.onShardReport(report)
-        if (report.batches.some(isWorthFreeing)) queueMicrotask(() => free(report.batches))
-      }
       return new StageThread({
         name: `egress shard ${index}`,
         entry: new URL('../egress/shard-thread.js', import.meta.url),
@@ -141,8 +132,7 @@ export class StageThreads implements Stages {
         } satisfies ShardSetup,
         bell: ring.shardBell,
         shutdown,
-        // Node reads up to 1,000 messages from a port before it looks at any socket, and a busy shard always has one.
-        onReport: (report) => void setImmediate(takeReport, report),
+        onReport: shardIntake(ring, events.onShardReport),
         onDeath(error) {
           // It may have died between marking a report as sent and sending it.
           ring.markOutputTaken()

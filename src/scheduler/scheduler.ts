@@ -73,7 +73,7 @@ export class Scheduler {
   }
 
   /** Whether frames wait for room in a ring. Asking is also what has the shard ring when there is some. */
-  get #isBehind(): boolean {
+  #isBehind(): boolean {
     return !this.#senders.every((sender) => sender.catchUp())
   }
 
@@ -88,7 +88,7 @@ export class Scheduler {
     this.#hasEnded = false
     if (this.#batch.length > 0) this.#step()
     // A remote engine wakes us for more, so only sequences that have just ended call for another turn.
-    const goesOn = this.parts.engine.info.isRemote ? this.#hasEnded || this.#isBehind : this.#batch.length > 0
+    const goesOn = this.parts.engine.info.isRemote ? this.#hasEnded || this.#isBehind() : this.#batch.length > 0
     return goesOn || this.#reports.length > 0 ? 0 : UNTIL_WOKEN
   }
 
@@ -165,6 +165,8 @@ export class Scheduler {
       this.#batchStates[batched++] = sequence.state
     }
     this.#keptPlaces = late
+    // Setting a length is a call into the runtime, even when nothing changes.
+    if (kept === this.#started.length && batched === this.#batch.length) return
     this.#started.length = kept
     this.#batch.length = batched
     this.#batchStates.length = batched
@@ -173,7 +175,7 @@ export class Scheduler {
   #startWaiting(): void {
     const { board, engine, maxNumSeqs } = this.parts
     const places = maxNumSeqs - this.#batch.length - this.#keptPlaces
-    if (places === 0) return
+    if (places === 0 || this.#waiting.size === 0) return
     const allWillStart = this.#waiting.size <= places && engine.isFull === undefined
     for (const sequence of allWillStart ? this.#waiting : this.#queue.inTurn()) {
       if (this.#batch.length + this.#keptPlaces === maxNumSeqs) return

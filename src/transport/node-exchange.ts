@@ -1,37 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Socket } from 'node:net'
+import { writeChunk } from './node-chunks.js'
 import type { Exchange, ExchangeListener, ExchangeTrace, Headers, Upgrade } from './transport.js'
 
 const NO_BYTES = new Uint8Array(0)
-const [CR, LF] = [13, 10]
-const HEX_DIGITS = Buffer.from('0123456789abcdef')
-
-/** Holds a large chunk, as a new buffer for each would keep the collector busy. A socket that must wait keeps it. */
-let spare: Buffer | undefined
-const SPARE_BYTES = 65 * 1024
-
-function allocate(size: number): Buffer {
-  if (size < Buffer.poolSize / 2 || size > SPARE_BYTES) return Buffer.allocUnsafe(size)
-  spare ??= Buffer.allocUnsafeSlow(SPARE_BYTES)
-  return spare.subarray(0, size)
-}
-
-/** The bytes in HTTP's chunked framing, as one buffer. */
-function chunkOf(bytes: Uint8Array): Buffer {
-  const digits = (35 - Math.clz32(bytes.length)) >> 2
-  const chunk = allocate(digits + bytes.length + 4)
-  for (let at = digits - 1, rest = bytes.length; at >= 0; at--, rest >>>= 4) chunk[at] = HEX_DIGITS[rest & 15]!
-  chunk[digits] = chunk[chunk.length - 2] = CR
-  chunk[digits + 1] = chunk[chunk.length - 1] = LF
-  chunk.set(bytes, digits + 2)
-  return chunk
-}
-
-function writeChunk(socket: Socket, bytes: Uint8Array): boolean {
-  const ready = socket.write(chunkOf(bytes))
-  if (socket.writableLength > 0) spare = undefined
-  return ready
-}
 
 export class NodeExchange implements Exchange {
   readonly method: string

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
 import { Doorbell } from '../../dist/core/doorbell.js'
 import { FrameRing } from '../../dist/core/frame-ring.js'
+import { reportOf } from '../../dist/core/messages.js'
 import { RequestBoard } from '../../dist/core/request-board.js'
 import { labelOf } from '../../dist/core/request-key.js'
 import { Shard } from '../../dist/egress/shard.js'
@@ -61,7 +62,7 @@ export class SimulatedStages {
       onReport: (report) => {
         ring.markOutputTaken()
         this.world.preempt()
-        this.pipeline.takeShardReport(report, this)
+        this.pipeline.takeShardReport(reportOf(report), this)
       },
       onDeath: () => {
         ring.markOutputTaken()

@@ -1,0 +1,32 @@
+import { MessageChannel } from 'node:worker_threads'
+import type { FrameRing } from '../core/frame-ring.js'
+import { reportOf, type ShardOutput, type ShardReport } from '../core/messages.js'
+import { sharedNow } from '../core/shared-clock.js'
+
+const { port1: nowhere } = new MessageChannel()
+nowhere.close()
+
+/**
+ * Frees buffers at once, by moving them to a closed port. Left to the collector, a busy server's output would set off
+ * a full collection every 64 MB, which costs a sixth of all its CPU.
+ */
+const free = (buffers: ArrayBuffer[]): void => nowhere.postMessage(null, buffers)
+
+const isWorthFreeing = (buffer: ArrayBuffer): boolean => buffer.byteLength > 128 * 1024
+
+/** Output that comes within this of the last may have been waiting in the port. */
+const BUSY_MS = 1
+
+/** How the I/O thread takes what one shard sends. */
+export function shardIntake(ring: FrameRing, onReport: (report: ShardReport) => void): (output: ShardOutput) => void {
+  let doneAt = Number.NEGATIVE_INFINITY
+  function take(output: ShardOutput): void {
+    ring.markOutputTaken()
+    const report = reportOf(output)
+    onReport(report)
+    if (report.batches.some(isWorthFreeing)) queueMicrotask(() => free(report.batches))
+    doneAt = sharedNow()
+  }
+  // Node reads up to 1,000 messages from a port before it looks at any socket, and a busy shard always has one.
+  return (output) => (sharedNow() - doneAt < BUSY_MS ? void setImmediate(take, output) : take(output))
+}
