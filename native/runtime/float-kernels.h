@@ -42,7 +42,8 @@ struct FloatKernels {
 
 extern const FloatKernels kPortableFloats;
 
-// Null where the processor or the compiler lacks AVX2 and FMA.
+// Each is null where the processor or the compiler lacks its instructions.
 const FloatKernels* Avx2Floats();
+const FloatKernels* Avx512Floats();
 
 }  // namespace tokenduct::runtime

@@ -30,6 +30,7 @@ extern const ProductKernels kPortableProducts;
 
 // Each is null where the processor or the compiler lacks its instructions.
 const ProductKernels* Avx2Products();
+const ProductKernels* Avx512Products();
 const ProductKernels* NeonProducts();
 
 }  // namespace tokenduct::runtime

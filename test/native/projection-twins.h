@@ -9,9 +9,9 @@
 
 namespace tokenduct::test {
 
-// `for_each(count, work)` calls `work` with each index, in any order and on any threads.
+// `for_each(count, work)` calls `work` with each index, in any order and on any threads. Returns the output.
 template <typename ForEach>
-void CheckProjection(const runtime::ProjectionShape& shape, runtime::Kernels kernels, ForEach for_each) {
+std::vector<float> CheckProjection(const runtime::ProjectionShape& shape, runtime::Kernels kernels, ForEach for_each) {
   using namespace runtime;
   const size_t tokens = shape.tokens, rows = shape.rows, columns = shape.columns;
   std::minstd_rand random(1);
@@ -62,15 +62,20 @@ void CheckProjection(const runtime::ProjectionShape& shape, runtime::Kernels ker
       Require(std::abs(output[token * rows + row] - expected) < 1e-4 * columns, "a projection is its definition");
     }
   }
+  return output;
 }
 
 // Shapes that end within a tile, a block, a group of tokens and a panel.
 template <typename ForEach>
-void CheckProjections(runtime::Kernels kernels, ForEach for_each) {
+std::vector<std::vector<float>> CheckProjections(runtime::Kernels kernels, ForEach for_each) {
+  std::vector<std::vector<float>> outputs;
   for (const int bits : {32, 8, 4}) {
-    for (const size_t tokens : {1, 2, 3, 4, 7}) CheckProjection({tokens, 37, 130, bits, 1e-5f}, kernels, for_each);
-    CheckProjection({67, 48, 64, bits, 1e-5f}, kernels, for_each);
+    for (size_t tokens = 1; tokens <= 17; ++tokens) {
+      outputs.push_back(CheckProjection({tokens, 37, 130, bits, 1e-5f}, kernels, for_each));
+    }
+    outputs.push_back(CheckProjection({67, 48, 64, bits, 1e-5f}, kernels, for_each));
   }
+  return outputs;
 }
 
 }  // namespace tokenduct::test

@@ -1,0 +1,83 @@
+#include "runtime/avx512.h"
+#include "runtime/product-kernels.h"
+
+#ifdef TOKENDUCT_AVX512
+
+namespace tokenduct::runtime {
+namespace {
+
+constexpr size_t kPrefetchBytes = 2048;
+// Enough that widening the weights again for the next rows costs less than keeping them.
+constexpr size_t kMostRows = 16;
+// The unmasked forms of some instructions set off a false warning in GCC 12.
+constexpr __mmask16 kAllLanes = 0xffff;
+
+template <int kBits>
+TOKENDUCT_AVX512_INLINE __m512i WidenPair(__m512i cells, size_t pair) {
+  const int above = 16 - kBits * static_cast<int>(pair + 1);
+  return _mm512_srai_epi16(above == 0 ? cells : _mm512_slli_epi16(cells, above), 16 - kBits);
+}
+
+// A group of cells is one vector, with a lane for each row of the tile.
+template <int kBits, size_t kRows = kMostRows>
+TOKENDUCT_AVX512_INLINE void AddBlock(size_t rows, const uint8_t* block, const int16_t* levels, float* sums) {
+  if constexpr (kRows > 1) {
+    if (rows < kRows) return AddBlock<kBits, kRows - 1>(rows, block, levels, sums);
+  }
+  constexpr size_t kPairs = CellColumns(kBits) / 2;
+  // A multiplication waits for the one before it in its total, so a few rows each keep two.
+  constexpr size_t kChains = kRows <= 4 ? 2 : 1;
+  __m512i totals[kRows][kChains];
+#pragma GCC unroll 16
+  for (size_t i = 0; i < kRows * kChains; ++i) totals[i / kChains][i % kChains] = _mm512_setzero_si512();
+  for (size_t group = 0; group < BlockGroups(kBits); ++group) {
+    const uint8_t* at = block + CellOffset(0, group);
+    __builtin_prefetch(at + kPrefetchBytes);
+    const __m512i cells = _mm512_loadu_si512(at);
+#pragma GCC unroll 4
+    for (size_t place = 0; place < kPairs; ++place) {
+      const __m512i weights = WidenPair<kBits>(cells, place);
+#pragma GCC unroll 16
+      for (size_t row = 0; row < kRows; ++row) {
+        const auto* two =
+            reinterpret_cast<const int16_t (*)[2]>(levels + row * BlockColumns(kBits)) + group * kPairs + place;
+        // The intrinsic has compilers load the pair apart, and copy the total before and after.
+        asm("vpdpwssd %2%{1to16%}, %1, %0" : "+v"(totals[row][place % kChains]) : "v"(weights), "m"(*two));
+      }
+    }
+  }
+  const __m256i brain_floats = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(block));
+  const __m512i widened = _mm512_maskz_cvtepu16_epi32(kAllLanes, brain_floats);
+  const __m512 scales = _mm512_castsi512_ps(_mm512_maskz_slli_epi32(kAllLanes, widened, 16));
+#pragma GCC unroll 16
+  for (size_t row = 0; row < kRows; ++row) {
+    const __m512i total = kChains == 1 ? totals[row][0] : _mm512_add_epi32(totals[row][0], totals[row][kChains - 1]);
+    float* sum = sums + row * kPackedTileRows;
+    _mm512_storeu_ps(sum, _mm512_fmadd_ps(_mm512_maskz_cvtepi32_ps(kAllLanes, total), scales, _mm512_loadu_ps(sum)));
+  }
+}
+
+template <int kBits>
+TOKENDUCT_AVX512 void Multiply(const TileProduct& product) {
+  auto [block, blocks, levels, rows, sums] = product;
+  for (size_t index = 0; index < blocks; ++index, block += BlockBytes(kBits), levels += rows * BlockColumns(kBits)) {
+    __builtin_prefetch(block + kPrefetchBytes);
+    for (size_t row = 0; row < rows; row += kMostRows) {
+      AddBlock<kBits>(rows - row, block, levels + row * BlockColumns(kBits), sums + row * kPackedTileRows);
+    }
+  }
+}
+
+constexpr ProductKernels kKernels = {Multiply<8>, Multiply<4>};
+
+}  // namespace
+
+const ProductKernels* Avx512Products() { return HasAvx512() ? &kKernels : nullptr; }
+
+}  // namespace tokenduct::runtime
+
+#else
+
+const tokenduct::runtime::ProductKernels* tokenduct::runtime::Avx512Products() { return nullptr; }
+
+#endif
