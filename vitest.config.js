@@ -4,15 +4,15 @@ import { BaseSequencer } from 'vitest/node'
 
 /** These start first, so that no core is left with one of them at the end. */
 const LONGEST = [
-  'server/nginx',
   'engines/onnx/hub-models',
-  'server/lifecycle',
-  'engines/conformance/sglang',
-  'server/structured-output',
-  'loadgen/bench',
-  'grammar/forced-calls',
-  'server/websocket',
+  'engines/remote/relay',
   'server/thread-faults',
+  'server/nginx',
+  'server/lifecycle',
+  'server/replicas',
+  'loadgen/bench',
+  'server/websocket',
+  'engines/conformance/sglang',
 ]
 
 class LongestFirst extends BaseSequencer {

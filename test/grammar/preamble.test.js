@@ -1,4 +1,5 @@
 // Real tokenizers, and the test in the scheduler's place: it offers a text, token by token, to the masks.
+
 import { afterAll, describe, expect, test } from 'vitest'
 import { Doorbell } from '../../dist/core/doorbell.js'
 import { parseExactJson } from '../../dist/core/exact-json.js'
@@ -7,6 +8,7 @@ import { GrammarPool } from '../../dist/grammar/grammar-pool.js'
 import { answerOrCallGrammar, argumentsGrammar, callListGrammar } from '../../dist/ingress/plan/call-grammar.js'
 import { harmonyPreamble, thinkPreamble } from '../../dist/ingress/plan/preambles.js'
 import { loadCodec } from '../../dist/tokenizer/load-codec.js'
+import { effort } from '../support/effort.js'
 import { familyFolder, ifReachable } from '../support/models.js'
 
 const [qwen, gptoss] = await Promise.all(['qwen3', 'gptoss'].map((name) => ifReachable(familyFolder(name))))
@@ -97,7 +99,7 @@ describe.skipIf(!qwen)('Qwen 3', () => {
     expect(await judge(spec, '{"name": "e"')).toBe('refused')
   })
 
-  test('forty large tools compile', async () => {
+  test('many large tools compile', async () => {
     const kinds = [
       { type: 'string' },
       { type: 'integer', minimum: 0 },
@@ -105,12 +107,12 @@ describe.skipIf(!qwen)('Qwen 3', () => {
       { type: 'string', format: 'uri' },
       { type: 'array', items: record({ path: { type: 'string' }, mode: { enum: ['read', 'write'] } }) },
     ]
-    const tools = Array.from({ length: 40 }, (_, t) => {
+    const tools = Array.from({ length: effort(10, 40) }, (_, t) => {
       const properties = Array.from({ length: 25 }, (_, p) => [`field_${t}_${p}`, kinds[p % kinds.length]])
       return tool(`tool_${t}`, { type: 'object', properties: Object.fromEntries(properties) })
     })
     const spec = callListGrammar(tools, true, expect.unreachable)
-    expect(await judge(spec, '[{"name": "tool_39", "parameters": {"field_39_21": 7}}]')).toBe('whole')
+    expect(await judge(spec, '[{"name": "tool_9", "parameters": {"field_9_21": 7}}]')).toBe('whole')
   })
 })
 

@@ -9,6 +9,7 @@ import { RequestLog } from '../../dist/server/request-log.js'
 import { startServer } from '../../dist/server/serve.js'
 import { resolveSettings } from '../../dist/server/settings.js'
 import { Client, ENDLESS, serveForTest, TRANSPORTS } from '../support/echo-server.js'
+import { effort, some } from '../support/effort.js'
 import { hubModel, ifReachable, SMOLLM2 } from '../support/models.js'
 import { bearer, freePort, scrape, untilScraped } from './support.js'
 
@@ -22,7 +23,7 @@ const depth = (stage, state) => `tokenduct_stage_depth{stage="${stage}",state="$
 const sumOf = (series, name) =>
   Object.keys(series).reduce((sum, each) => sum + (each.startsWith(name) ? series[each] : 0), 0)
 
-describe.skipIf(!model).each(TRANSPORTS)('on %s', (transport) => {
+describe.skipIf(!model).each(some(1, TRANSPORTS))('on %s', (transport) => {
   test('requests are counted at their end, and the depths return to zero', async () => {
     const server = await serveForTest(model, { transport, maxNumSeqs: 2, echoStepMs: 5 })
     await server.ok(COMPLETIONS, SHORT)
@@ -73,7 +74,7 @@ describe.skipIf(!model)('with keys', () => {
     { name: 'a', key: 'secret-a-of-some-length' },
   ]
 
-  test('1,000 different paths, model names and wrong keys add no series', async () => {
+  test('different paths, model names and wrong keys add no series', async () => {
     const server = await serveForTest(model, { keys })
     const probe = (n) =>
       Promise.all([
@@ -85,10 +86,11 @@ describe.skipIf(!model)('with keys', () => {
     await probe(0)
     await scrape(server, admin)
     const before = Object.keys(await scrape(server, admin))
-    for (let n = 1; n <= 1000; n += 10) await Promise.all(Array.from({ length: 10 }, (_, at) => probe(n + at)))
+    const probes = effort(200, 1000)
+    for (let n = 1; n <= probes; n += 10) await Promise.all(Array.from({ length: 10 }, (_, at) => probe(n + at)))
     const after = await scrape(server, admin)
     expect(Object.keys(after)).toEqual(before)
-    expect(after[posted(401)]).toBe(1001)
+    expect(after[posted(401)]).toBe(1 + probes)
   })
 
   test('a refusal by a limit is counted once, for its key', async () => {

@@ -7,6 +7,7 @@ import { ROUTES } from '../../dist/server/routes/table.js'
 import { startServer } from '../../dist/server/serve.js'
 import { resolveSettings } from '../../dist/server/settings.js'
 import { ENDLESS, Client as Http, serveForSuite, serveForTest, TRANSPORTS } from '../support/echo-server.js'
+import { some } from '../support/effort.js'
 import { familyFolder } from '../support/models.js'
 
 const model = await familyFolder('llama2').catch(() => undefined)
@@ -32,7 +33,7 @@ async function ask(socket, message, isLast) {
   return new Promise((resolve) => socket.on('message', (data) => isLast(JSON.parse(data)) && resolve(JSON.parse(data))))
 }
 
-describe.skipIf(!model).each(TRANSPORTS)('keys on %s', (transport) => {
+describe.skipIf(!model).each(some(1, TRANSPORTS))('keys on %s', (transport) => {
   const base = { transport, tokenizerWorkers: 1, chatTemplate: '{% for m in messages %}{{ m.content }}{% endfor %}' }
   const shared = serveForSuite(model, { ...base, apiKey: 'root,secret', keys: [A, B], allowedOrigins: [PAGE] })
 

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import OpenAI from 'openai'
 import { describe, expect, test } from 'vitest'
 import { ENDLESS, parseEvents, serveForTest, TRANSPORTS, textOf } from '../support/echo-server.js'
+import { some } from '../support/effort.js'
 import { hubModel, ifReachable, SMOLLM2 } from '../support/models.js'
 
 const model = (await ifReachable(hubModel(SMOLLM2)))?.tokenizer
@@ -93,21 +94,24 @@ describe.skipIf(!model).each(TRANSPORTS)('on %s', (transport) => {
     expect(textOf(events)).toBe('later')
   })
 
-  test('twenty streams, probes and small requests go on while a worker has a 30 MB chat', async () => {
-    const server = await start({ echoStepMs: 5, maxModelLen: 10_000_000, tokenizerWorkers: 2 })
-    const streams = Array.from({ length: 20 }, () => server.open(COMPLETIONS, ENDLESS).resume())
-    await server.untilActive(20)
-    // Many messages, so that the job outlasts the checks below many times over.
-    const messages = Array(300_000).fill({ role: 'user', content: 'word '.repeat(14) })
-    const body = JSON.stringify({ messages, max_tokens: 9_000_000 })
-    let answer
-    const huge = server.post('/v1/chat/completions', body).then((reply) => (answer = reply))
-    const heldBytes = async () => (await server.get('/status')).json.requests.bytes
-    await expect.poll(heldBytes, { timeout: 30_000, interval: 5 }).toBeGreaterThanOrEqual(body.length)
-    await Promise.all([...streams.map((socket) => once(socket, 'data')), server.ok(COMPLETIONS, { prompt: 'small' })])
-    expect([(await server.get('/health')).status, answer]).toEqual([200, undefined])
-    expect((await huge).json.error.code).toBe('context_length_exceeded')
-  })
+  test.runIf(some(1, TRANSPORTS).includes(transport))(
+    'twenty streams, probes and small requests go on while a worker has a 30 MB chat',
+    async () => {
+      const server = await start({ echoStepMs: 5, maxModelLen: 10_000_000, tokenizerWorkers: 2 })
+      const streams = Array.from({ length: 20 }, () => server.open(COMPLETIONS, ENDLESS).resume())
+      await server.untilActive(20)
+      // Many messages, so that the job outlasts the checks below many times over.
+      const messages = Array(300_000).fill({ role: 'user', content: 'word '.repeat(14) })
+      const body = JSON.stringify({ messages, max_tokens: 9_000_000 })
+      let answer
+      const huge = server.post('/v1/chat/completions', body).then((reply) => (answer = reply))
+      const heldBytes = async () => (await server.get('/status')).json.requests.bytes
+      await expect.poll(heldBytes, { timeout: 30_000, interval: 5 }).toBeGreaterThanOrEqual(body.length)
+      await Promise.all([...streams.map((socket) => once(socket, 'data')), server.ok(COMPLETIONS, { prompt: 'small' })])
+      expect([(await server.get('/health')).status, answer]).toEqual([200, undefined])
+      expect((await huge).json.error.code).toBe('context_length_exceeded')
+    },
+  )
 
   test('close lets short work finish, ends long work with an error, and closes idle sockets', async () => {
     const server = await start({ echoStepMs: 5, shutdownTimeout: 2 })

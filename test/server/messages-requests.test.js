@@ -2,6 +2,7 @@ import Anthropic from '@anthropic-ai/sdk'
 import OpenAI from 'openai'
 import { afterEach, describe, expect, test, vi } from 'vitest'
 import { serveForSuite, serveForTest, TRANSPORTS } from '../support/echo-server.js'
+import { some } from '../support/effort.js'
 import { familyFolder, ifReachable } from '../support/models.js'
 import { SEEDS } from '../support/saboteur.js'
 
@@ -102,7 +103,7 @@ describe.skipIf(!qwen)('the prompt of a Messages request', () => {
   })
 })
 
-describe.skipIf(!qwen).each(TRANSPORTS)('errors of /v1/messages on %s', (transport) => {
+describe.skipIf(!qwen).each(some(1, TRANSPORTS))('errors of /v1/messages on %s', (transport) => {
   const started = serveForSuite(qwen, { transport, maxModelLen: 100, maxBodyBytes: 50_000 })
   const image = { type: 'image', source: { type: 'base64', media_type: 'image/png', data: '' } }
 

@@ -1,4 +1,5 @@
 // Behind a real nginx. Only paths and ports are set: buffering and retries are its defaults.
+
 import { spawn, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
 import fs from 'node:fs'
@@ -8,6 +9,7 @@ import path from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { Client, ENDLESS, serveForTest, TRANSPORTS, textOf } from '../support/echo-server.js'
+import { some } from '../support/effort.js'
 import { hubModel, ifReachable, SMOLLM2 } from '../support/models.js'
 
 const model = (await ifReachable(hubModel(SMOLLM2)))?.tokenizer
@@ -75,7 +77,7 @@ function keepBusy(proxy) {
 
 const SETUPS = [['auto', ''], ...(TRANSPORTS.includes('uws') ? [['uws', 'proxy_http_version 1.1;']] : [])]
 
-describe.skipIf(!model || !nginx).each(SETUPS)('behind nginx, on %s %s', (transport, version) => {
+describe.skipIf(!model || !nginx).each(some(1, SETUPS))('behind nginx, on %s %s', (transport, version) => {
   // nginx names its upstream block in the Host header.
   const replica = (options) =>
     serveForTest(model, { transport, allowedHosts: ['replicas'], shutdownTimeout: 20, ...options })

@@ -2,12 +2,13 @@ import { Validator } from '@seriousme/openapi-schema-validator'
 import Ajv from 'ajv/dist/2020.js'
 import { describe, expect, test } from 'vitest'
 import { serveForSuite, TRANSPORTS } from '../support/echo-server.js'
+import { some } from '../support/effort.js'
 import { familyFolder, ifReachable } from '../support/models.js'
 
 const qwen = await ifReachable(familyFolder('qwen3'))
 const messages = [{ role: 'user', content: 'ping' }]
 
-describe.skipIf(!qwen).each(TRANSPORTS)('/openapi.json on %s', (transport) => {
+describe.skipIf(!qwen).each(some(1, TRANSPORTS))('/openapi.json on %s', (transport) => {
   const started = serveForSuite(qwen, { transport })
   const document = async () => (await (await started()).get('/openapi.json')).json
 

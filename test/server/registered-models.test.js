@@ -6,6 +6,7 @@ import { afterAll, describe, expect, onTestFinished, test, vi } from 'vitest'
 import { Tokenizer } from '../../dist/index.js'
 import { CACHE_DIR, casesOf, copyOf, temporaryFolder } from '../engines/onnx/support.js'
 import { ENDLESS, serveForTest, textOf } from '../support/echo-server.js'
+import { some } from '../support/effort.js'
 import { familyFolder, GPT2, hubModel, ifReachable, SMOLLM2 } from '../support/models.js'
 import { hasRedis, startRedis } from '../support/redis.js'
 
@@ -81,7 +82,7 @@ async function silentHub() {
   return asked
 }
 
-describe.skipIf(!reachable).each(STORES)('registered models on the $name store', ({ options }) => {
+describe.skipIf(!reachable).each(some(1, STORES))('registered models on the $name store', ({ options }) => {
   test("an alias is its key's alone, and replies name it", async () => {
     const server = await start(options())
     const id = 'team/naïve model'

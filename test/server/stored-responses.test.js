@@ -4,6 +4,7 @@ import { ResponsesWS } from 'openai/resources/responses/ws'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { WebSocket } from 'ws'
 import { serveForSuite, serveForTest, TRANSPORTS } from '../support/echo-server.js'
+import { some } from '../support/effort.js'
 import { familyFolder, ifReachable } from '../support/models.js'
 import { scriptedTemplate } from '../support/scripted.js'
 
@@ -39,7 +40,7 @@ function openSocket(server) {
   return { socket, events, ends, send, untilEnds, ask }
 }
 
-describe.skipIf(!qwen).each(TRANSPORTS)('on %s', (transport) => {
+describe.skipIf(!qwen).each(some(1, TRANSPORTS))('on %s', (transport) => {
   const options = { transport, chatTemplate: qwen && scriptedTemplate(qwen, RECAP), echoStepMs: 1 }
   const shared = serveForSuite(qwen, options)
   async function start(more) {

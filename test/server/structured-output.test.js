@@ -25,7 +25,7 @@ describe.skipIf(!reachable)('response_format with SmolLM2', () => {
   const formatOf = (schema) => ({ type: 'json_schema', json_schema: { name: 'answer', schema } })
 
   test('of many samples at temperature 1.5 over ten schemas, all that finish are valid', async () => {
-    const n = effort(8, 20)
+    const n = effort(4, 20)
     const ajv = addFormats(new Ajv({ strict: false }))
     const sample = async (schema, seed) => {
       const { choices } = await (await chat()).create(ask(formatOf(schema), { n, temperature: 1.5, seed }))

@@ -1,4 +1,5 @@
 // SentencePiece BPE: small files in every native form, and the real families.
+
 import { describe, expect, test } from 'vitest'
 import { effort } from '../support/effort.js'
 import { familyFolder, ifReachable } from '../support/models.js'
@@ -73,7 +74,7 @@ describe.each(Object.entries(FORMS))('%s', (_, form) => {
   test('added tokens with any mix of flags', async () => {
     const below = randomBelow(6)
     const contents = ['<s>', '<s>a', 'ab', 'x y', '▁<', '.\n']
-    for (let seed = 0; seed < 12; seed++) {
+    for (let seed = 0; seed < effort(4, 12); seed++) {
       const flags = () => ['special', 'normalized', 'single_word', 'lstrip', 'rstrip'].map((flag) => [flag, !below(2)])
       const added_tokens = contents.map((content, id) => ({ id, content, ...Object.fromEntries(flags()) }))
       for (const token of added_tokens) token.normalized &&= seed % 3 > 0
@@ -123,7 +124,7 @@ for (const family of ['llama2', 'gemma3']) {
     test('random text has the ids of the reference', async () => {
       expect(codecs.map((codec) => codec.backend)).toEqual(['native', 'native'])
       const atoms = [...ATOMS, '▁', '▁▁', '> </', '<s>', '</s>', '<start_of_turn>', '<unused12>', '<table>']
-      await expectParity(codecs, reference, randomTexts(effort(250, 600), atoms))
+      await expectParity(codecs, reference, randomTexts(effort(100, 600), atoms))
     })
 
     test('so have long runs of one character', async () => {

@@ -13,6 +13,8 @@ const cases = [...parseExactJson(fixture('cases.json'))]
 const { transformers: _, ...expected } = JSON.parse(fixture('expected.json'))
 const templates = await ifReachable(realTemplates())
 
+const compiled = new Map()
+
 function render(source, fields) {
   const messages = fields.get('messages').map((message) => Object.fromEntries(message))
   const options = {
@@ -22,7 +24,8 @@ function render(source, fields) {
     chatTemplateKwargs: Object.fromEntries(fields.get('chat_template_kwargs') ?? []),
   }
   try {
-    return new ChatTemplate(source, { bos_token: '<s>', eos_token: '</s>' }).render(messages, options, (text) => text)
+    if (!compiled.has(source)) compiled.set(source, new ChatTemplate(source, { bos_token: '<s>', eos_token: '</s>' }))
+    return compiled.get(source).render(messages, options, (text) => text)
   } catch (error) {
     return { error }
   }

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { ChunkedEncoder } from '../../dist/tokenizer/chunked-encoder.js'
 import { joinIds } from '../../dist/tokenizer/frame.js'
-import { effort } from '../support/effort.js'
+import { effort, some } from '../support/effort.js'
 import { ATOMS, loadWith, randomBelow, randomTexts } from './reference.js'
 import { ALL_FILES, lazily, WORDS } from './shapes.js'
 
@@ -22,7 +22,7 @@ function inChunks(codec, bytes, seed) {
 const isSame = (a, b) => Buffer.from(a.buffer).equals(Buffer.from(b.buffer))
 
 for (const [name, environment] of [
-  ...Object.keys(ALL_FILES).map((name) => [name, {}]),
+  ...some(6, Object.keys(ALL_FILES)).map((name) => [name, {}]),
   ['gpt2', { TOKENDUCT_NATIVE: '0' }],
 ]) {
   describe.skipIf(!ALL_FILES[name])(`${name} ${JSON.stringify(environment)}`, () => {

@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest'
 import { Tokenizer } from '../../dist/index.js'
 import { readModelTraits } from '../../dist/tokenizer/model-traits.js'
 import { serveForTest, textOf } from '../support/echo-server.js'
+import { effort, some } from '../support/effort.js'
 import { hubModel } from '../support/models.js'
 import { ATOMS, expectParity, loadWith, randomBelow, randomTexts, rust, temporaryFile } from './reference.js'
 import { ALL_FILES, BERT, FILES, loadOn, T5, WORDS } from './shapes.js'
@@ -26,7 +27,7 @@ function smallDefinition(parts, tokens = TOKENS) {
 
 function expectStreamsEqualDecode(tokenizer, pickId) {
   const below = randomBelow(1)
-  for (let round = 0; round < 400; round++) {
+  for (let round = 0; round < effort(150, 400); round++) {
     const ids = Array.from({ length: below(30) }, () => pickId(below))
     const options = { skipSpecialTokens: round % 2 === 0 }
     const stream = tokenizer.decodeStream(options)
@@ -39,7 +40,7 @@ function expectStreamsEqualDecode(tokenizer, pickId) {
   }
 }
 
-describe.each([...Object.keys(ALL_FILES).map((name) => [name, 'default']), ['llama2', 'js']])(
+describe.each([...some(6, Object.keys(ALL_FILES)).map((name) => [name, 'default']), ['llama2', 'js']])(
   '%s, %s',
   (name, backend) => {
     test.skipIf(!ALL_FILES[name])("a stream's joined text equals decode", async () => {
@@ -75,7 +76,10 @@ describe.each([
     ]
     // The Rust library's older tables do not know U+07FD as a mark.
     const atoms = [...ATOMS.filter((atom) => !atom.includes('\u07fd')), ...WORDS, ...more]
-    await expectParity([codec], rust.Tokenizer.fromFile(file), [...randomTexts(600, atoms), 'x7'.repeat(80_000)])
+    await expectParity([codec], rust.Tokenizer.fromFile(file), [
+      ...randomTexts(effort(150, 600), atoms),
+      'x7'.repeat(80_000),
+    ])
   })
 
   test.skipIf(!file)('the server streams the text that follows the prompt', async () => {

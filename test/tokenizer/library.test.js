@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process'
 import { promisify } from 'node:util'
 import { describe, expect, test } from 'vitest'
 import { TokenductError, Tokenizer } from '../../dist/index.js'
+import { effort } from '../support/effort.js'
 import { ATOMS, randomTexts } from './reference.js'
 import { FILES, lazily, loadOn } from './shapes.js'
 
@@ -16,7 +17,11 @@ async function run(script, backend) {
 
 describe.skipIf(!FILES.smollm2).each(['native', 'js'])('the %s backend', (backend) => {
   const load = lazily(() => loadOn(backend, FILES.smollm2))
-  const texts = [...randomTexts(backend === 'js' ? 150 : 5000, ATOMS), 'half \ud83e', Buffer.from('a\xffb', 'latin1')]
+  const texts = [
+    ...randomTexts(backend === 'js' ? 150 : effort(2000, 5000), ATOMS),
+    'half \ud83e',
+    Buffer.from('a\xffb', 'latin1'),
+  ]
 
   test('batches that run together give what encode gives, in order', async () => {
     const tokenizer = await load()

@@ -1,6 +1,7 @@
 import fs from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { Tokenizer } from '../../dist/index.js'
+import { effort } from '../support/effort.js'
 import { ATOMS, randomTexts, rust, temporaryFile } from './reference.js'
 import { FILES, lazily, loadOn, WORDS } from './shapes.js'
 
@@ -30,7 +31,7 @@ for (const [name, file] of Object.entries(FILES)) {
 
     test('offsets are those of the Rust library', async () => {
       const [tokenizer, reference] = [await load(), rust.Tokenizer.fromFile(file)]
-      for (const text of randomTexts(300, [...WORDS, ADDED[name]])) {
+      for (const text of randomTexts(effort(80, 300), [...WORDS, ADDED[name]])) {
         const { ids, pairs } = await referencePairs(reference, text)
         const encoding = tokenizer.encodeWithOffsets(text)
         expect(encoding.ids.join(), JSON.stringify(text)).toBe(ids.join())
@@ -41,7 +42,7 @@ for (const [name, file] of Object.entries(FILES)) {
     test('on any text they are in order, lie between characters, and name the same stretch of bytes', async () => {
       const tokenizer = await load()
       const options = { addSpecialTokens: false }
-      for (const text of randomTexts(200, [...ATOMS, ADDED[name]])) {
+      for (const text of randomTexts(effort(60, 200), [...ATOMS, ADDED[name]])) {
         const bytes = Buffer.from(text)
         const pairs = pairsOf(tokenizer.encodeWithOffsets(text, options))
         const isSound = ([start, end], at) =>
@@ -59,7 +60,7 @@ for (const [name, file] of Object.entries(FILES)) {
 
     test('no text puts the words after it out of line', async () => {
       const tokenizer = await load()
-      for (const text of randomTexts(300, [...ATOMS, ADDED[name]], 2)) {
+      for (const text of randomTexts(effort(80, 300), [...ATOMS, ADDED[name]], 2)) {
         const { ends } = tokenizer.encodeWithOffsets(`${text} the house was red and`, { addSpecialTokens: false })
         expect([...ends.slice(-2)], JSON.stringify(text)).toEqual([text.length + 18, text.length + 22])
       }

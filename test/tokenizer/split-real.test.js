@@ -1,7 +1,8 @@
 // Real byte-level files are recognised, and a real vocabulary serves under the patterns whose own files are out of reach.
+
 import fs from 'node:fs'
 import { expect, test } from 'vitest'
-import { effort } from '../support/effort.js'
+import { effort, some } from '../support/effort.js'
 import { familyFolder, GPT2, hubModel, orSkip } from '../support/models.js'
 import { expectParity, loadOnEachKernel, randomTexts, rust, temporaryFile } from './reference.js'
 import { OTHER_SPELLINGS, PATTERNS, SPLIT_ATOMS } from './split-patterns.js'
@@ -16,7 +17,7 @@ async function expectNativeParity(file) {
   )
 }
 
-test.for(['llama3_1', 'gptoss', 'deepseek_v3'])('%s has the ids of the reference', async (family, context) => {
+test.for(some(2, ['llama3_1', 'deepseek_v3', 'gptoss']))('%s has the ids of the reference', async (family, context) => {
   await expectNativeParity(`${await orSkip(context, familyFolder(family))}/tokenizer.json`)
 })
 

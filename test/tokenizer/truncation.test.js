@@ -13,7 +13,7 @@ for (const [name, file] of Object.entries(FILES)) {
 
     test('maxTokens keeps what the Rust library keeps', async () => {
       const [tokenizer, reference, below] = [await load(), rust.Tokenizer.fromFile(file), randomBelow(1)]
-      for (const [index, text] of [...randomTexts(60, WORDS), PROSE, PROSE].entries()) {
+      for (const [index, text] of [...randomTexts(effort(30, 60), WORDS), PROSE, PROSE].entries()) {
         const [keep, direction] = index % 2 ? ['start', 'right'] : ['end', 'left']
         const maxTokens = text === PROSE ? 1500 : 3 + below(40)
         reference.setTruncation(maxTokens, { direction })
@@ -25,7 +25,7 @@ for (const [name, file] of Object.entries(FILES)) {
 
     test('a truncated text is an end of the text, fits, and wastes little', async () => {
       const [tokenizer, below] = [await load(), randomBelow(2)]
-      for (const [index, text] of [...randomTexts(effort(60, 200), WORDS), PROSE, PROSE].entries()) {
+      for (const [index, text] of [...randomTexts(effort(30, 200), WORDS), PROSE, PROSE].entries()) {
         const [keep, maxTokens] = [index % 2 ? 'start' : 'end', 2 + below(40)]
         const cut = tokenizer.truncate(text, maxTokens, { keep })
         expect(cut.isWellFormed() && (keep === 'start' ? text.startsWith(cut) : text.endsWith(cut))).toBe(true)

@@ -1,6 +1,7 @@
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest'
 import { sglang } from '../../../dist/engines/remote/sglang/protocol.js'
 import { serveForSuite, serveForTest } from '../../support/echo-server.js'
+import { some } from '../../support/effort.js'
 import { hubModel, ifReachable, SMOLLM2 } from '../../support/models.js'
 import { CONTEXT, sglangServer, VARIANTS } from '../../support/sglang-server.js'
 import { conformance } from './suite.js'
@@ -11,7 +12,7 @@ const COUNTING = { prompt: ' one two three four'.repeat(3), temperature: 0, max_
 const frontOf = ({ url }) => ({ engine: 'sglang', engineUrl: [url], maxModelLen: undefined })
 
 describe.skipIf(!files)('a stand-in for SGLang', () => {
-  const model = serveForSuite(SMOLLM2, { engine: 'onnx', device: 'cpu', quantization: 'none', maxModelLen: CONTEXT })
+  const model = serveForSuite(SMOLLM2, { engine: 'onnx', device: 'cpu', maxModelLen: CONTEXT })
   const echo = serveForSuite(SMOLLM2)
 
   async function serveBefore(backend, variant) {
@@ -20,7 +21,7 @@ describe.skipIf(!files)('a stand-in for SGLang', () => {
     return [await serveForTest(SMOLLM2, frontOf(engine)), engine]
   }
 
-  describe.each(Object.entries(VARIANTS))('that streams as %s', (name, variant) => {
+  describe.each(some(2, Object.entries(VARIANTS)))('that streams as %s', (name, variant) => {
     // The variants differ only in their frames, so one has the real model behind it for the whole suite.
     const samples = name === 'cumulative'
     const options = {}

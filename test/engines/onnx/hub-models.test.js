@@ -1,7 +1,7 @@
 import path from 'node:path'
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { describe, expect, test } from 'vitest'
-import { effort } from '../../support/effort.js'
+import { effort, some } from '../../support/effort.js'
 import { GPT2, hubModel, ifReachable, SMOLLM2 } from '../../support/models.js'
 import { FIXTURES, generate, openEngine, outputsOf, readJson } from './support.js'
 
@@ -9,13 +9,12 @@ const { models } = readJson(path.join(FIXTURES, 'greedy.json'))
 
 for (const id of [SMOLLM2, GPT2]) {
   const files = await ifReachable(hubModel(id, { weights: true }))
-  const cases = models[id]
+  const cases = models[id].map(({ prompt, output }) => ({ prompt, output: output.slice(0, effort(13, 32)) }))
 
   describe.skipIf(!files)(id, () => {
     test('gives the greedy tokens of transformers in fp32, alone and batched together', async () => {
       const engine = openEngine(files)
-      for (const { prompt, output: whole } of cases) {
-        const output = whole.slice(0, effort(12, whole.length))
+      for (const { prompt, output } of some(2, cases)) {
         expect(generate(engine, [{ prompt, output }])).toEqual([output])
         await nextTurn()
       }

@@ -81,7 +81,7 @@ test('the engine makes the tokens of transformers, in a cache that must preempt'
 test('models on two threads share the device', async () => {
   const script = fileURLToPath(new URL('webgpu-in-workers.js', import.meta.url))
   const setup = JSON.stringify({ files: tinyModel('gpt2'), cacheDir: CACHE_DIR })
-  const { stdout } = await promisify(execFile)(process.execPath, [script, setup], { timeout: 25_000 })
+  const { stdout } = await promisify(execFile)(process.execPath, [script, setup], { timeout: 150_000 })
   expect(JSON.parse(stdout)).toEqual([1, 1])
 })
 

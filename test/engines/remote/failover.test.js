@@ -1,5 +1,6 @@
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { parseEvents, textOf } from '../../support/echo-server.js'
+import { effort } from '../../support/effort.js'
 import { errorBody, spawnFakeReplica } from '../../support/fake-replica.js'
 import { COMPLETIONS, frontOf, LANES, model, relayForTest, textAfter, tokensAfter } from '../../support/relay.js'
 
@@ -9,11 +10,11 @@ const messages = [{ role: 'user', content: prompt }]
 const cutAfter = (after) => ({ after, cut: true })
 
 describe.skipIf(!model)('failover', () => {
-  test('killing one of two replicas under 100 live streams changes no text', async () => {
+  test('killing one of two replicas under many live streams changes no text', async () => {
     const replicas = await Promise.all([0, 1].map(() => spawnFakeReplica(model, { stepMs: 10 })))
     for (const { kill } of replicas) onTestFinished(kill)
     const server = await frontOf(replicas)
-    const bodies = Array.from({ length: 100 }, (_, at) => ({
+    const bodies = Array.from({ length: effort(30, 100) }, (_, at) => ({
       ...Object.values(LANES)[at % 2],
       prompt: `${at}: ${prompt}`,
       max_tokens: 200,
@@ -33,7 +34,7 @@ describe.skipIf(!model)('failover', () => {
     expect(undisturbed.map((events) => textOf(events))).toEqual(bodies.map((body) => textAfter(body.prompt, 200)))
     expect(disturbed.map(shown)).toEqual(undisturbed.map(shown))
     const moved = disturbed.filter((events) => events.at(-1).failovers === 1).length
-    expect(moved).toBeGreaterThan(20)
+    expect(moved).toBeGreaterThan(bodies.length / 5)
     await expect.poll(async () => (await server.get('/status')).json.failovers).toBe(moved)
   })
 
