@@ -42,8 +42,7 @@ struct FloatKernels {
 
 extern const FloatKernels kPortableFloats;
 
-// Each is null where the processor or the compiler lacks its instructions.
+// Null where the processor or the compiler lacks AVX2 and FMA.
 const FloatKernels* Avx2Floats();
-const FloatKernels* Avx512Floats();
 
 }  // namespace tokenduct::runtime

@@ -11,7 +11,7 @@ struct Kernels {
 };
 
 inline Kernels ChooseKernels(bool portable_only) {
-  if (!portable_only && Avx512Floats() != nullptr) return {*Avx512Floats(), *Avx512Products()};
+  if (!portable_only && Avx512Products() != nullptr) return {*Avx2Floats(), *Avx512Products()};
   if (!portable_only && Avx2Floats() != nullptr) return {*Avx2Floats(), *Avx2Products()};
   if (!portable_only && NeonProducts() != nullptr) return {kPortableFloats, *NeonProducts()};
   return {kPortableFloats, kPortableProducts};

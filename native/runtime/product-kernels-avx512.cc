@@ -1,7 +1,11 @@
-#include "runtime/avx512.h"
+// It gives the same bits as the kernel for AVX2, so a fleet may mix processors.
+#include "runtime/avx2.h"
 #include "runtime/product-kernels.h"
 
-#ifdef TOKENDUCT_AVX512
+#ifdef TOKENDUCT_AVX2
+
+#define TOKENDUCT_AVX512 __attribute__((target("avx512f,avx512bw,avx512vnni")))
+#define TOKENDUCT_AVX512_INLINE TOKENDUCT_AVX512 __attribute__((always_inline)) inline
 
 namespace tokenduct::runtime {
 namespace {
@@ -72,7 +76,9 @@ constexpr ProductKernels kKernels = {Multiply<8>, Multiply<4>};
 
 }  // namespace
 
-const ProductKernels* Avx512Products() { return HasAvx512() ? &kKernels : nullptr; }
+const ProductKernels* Avx512Products() {
+  return HasAvx2() && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni") ? &kKernels : nullptr;
+}
 
 }  // namespace tokenduct::runtime
 
