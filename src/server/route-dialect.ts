@@ -19,15 +19,26 @@ const namedEvent = (name: string, data: object): Uint8Array =>
   Buffer.from(`event: ${name}\ndata: ${JSON.stringify(data)}\n\n`)
 
 const NUMBER_FIELD = Buffer.from('"sequence_number":')
-const MOST_DIGITS = 16
+const [ZERO, COLON] = [0x30, 0x3a]
 
-/** Text cannot spell the field, since its quotes are escaped. A client's metadata can, but gives it no number. */
+function isFieldBefore(bytes: Uint8Array, end: number): boolean {
+  const start = end - NUMBER_FIELD.length
+  for (let at = 0; at < NUMBER_FIELD.length; at++) if (bytes[start + at] !== NUMBER_FIELD[at]) return false
+  return true
+}
+
+/**
+ * Text cannot spell the field, since its quotes are escaped. A client's metadata can, but gives it no number.
+ * This runs for every token, where Buffer's own search would cost a third as much as the write.
+ */
 function lastNumberIn(events: Uint8Array): number | undefined {
-  const bytes = Buffer.from(events.buffer, events.byteOffset, events.length)
-  for (let at = bytes.lastIndexOf(NUMBER_FIELD); at > 0; at = bytes.lastIndexOf(NUMBER_FIELD, at - 1)) {
-    const start = at + NUMBER_FIELD.length
-    const number = Number.parseInt(bytes.toString('latin1', start, start + MOST_DIGITS), 10)
-    if (number >= 0) return number
+  for (let start = events.length - 1; start >= NUMBER_FIELD.length; start--) {
+    if (events[start - 1] !== COLON || !isFieldBefore(events, start)) continue
+    let number: number | undefined
+    for (let at = start; at < events.length && events[at]! >= ZERO && events[at]! < ZERO + 10; at++) {
+      number = 10 * (number ?? 0) + events[at]! - ZERO
+    }
+    if (number !== undefined) return number
   }
   return undefined
 }
