@@ -1,4 +1,5 @@
 // Takes docs/playground.png with the real model. Given a folder, it also puts the dark and the phone view there.
+// It needs an emoji font, such as Debian's fonts-noto-color-emoji.
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { serve } from '../../dist/index.js'
