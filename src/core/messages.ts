@@ -129,7 +129,7 @@ export interface ShardReport {
 export type ShardOutput = ShardReport | ArrayBuffer
 
 export const reportOf = (output: ShardOutput): ShardReport =>
-  output instanceof ArrayBuffer ? { batches: [output], tallies: [], endedChoices: [], records: [] } : output
+  'batches' in output ? output : { batches: [output], tallies: [], endedChoices: [], records: [] }
 
 /** What a stage has to say that belongs to no request. */
 export type StageNews =
