@@ -2,16 +2,9 @@ import { describe, expect, test } from 'vitest'
 import { readScore } from '../../../dist/core/token-score.js'
 import { createSampler } from '../../../dist/engines/onnx/sampler.js'
 import { SeenTokens } from '../../../dist/engines/onnx/seen-tokens.js'
+import { GREEDY } from '../../support/greedy.js'
 
-const PLAIN = {
-  temperature: 1,
-  topK: 0,
-  topP: 1,
-  minP: 0,
-  presencePenalty: 0,
-  frequencyPenalty: 0,
-  repetitionPenalty: 1,
-}
+const PLAIN = { ...GREEDY, temperature: 1 }
 const LOGITS = Array.from({ length: 70 }, (_, id) => Math.fround(2 * Math.sin(id * id)))
 const PROMPT = [1, 2, 8, 8, 14]
 const OUTPUT = [1, 1, 1, 3, 14, 14, 20]
