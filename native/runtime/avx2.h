@@ -14,6 +14,8 @@
 namespace tokenduct::runtime {
 
 constexpr size_t kAvx2Lanes = 8;
+// Far enough ahead to hide the memory's latency, and across the page ends at which the processor's own guess stops.
+constexpr size_t kPrefetchBytes = 2048;
 
 inline bool HasAvx2() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
 

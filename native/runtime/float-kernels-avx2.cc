@@ -11,8 +11,6 @@ namespace {
 constexpr size_t kLanes = kAvx2Lanes;
 // With two vectors a row, these fill the registers.
 constexpr size_t kMostRows = 6;
-// A few rows read the weights faster than memory sends them unasked.
-constexpr size_t kPrefetchFloats = 512;
 
 template <size_t kRows>
 TOKENDUCT_AVX2_INLINE void AddStrip(size_t rows, Rows<float> sums, Rows<const float> left, Rows<const float> right,
@@ -27,7 +25,6 @@ TOKENDUCT_AVX2_INLINE void AddStrip(size_t rows, Rows<float> sums, Rows<const fl
     high[row] = _mm256_loadu_ps(sums[row] + kLanes);
   }
   for (size_t k = 0; k < depth; ++k) {
-    __builtin_prefetch(right[k] + kPrefetchFloats);
     const __m256 right_low = _mm256_loadu_ps(right[k]), right_high = _mm256_loadu_ps(right[k] + kLanes);
 #pragma GCC unroll 8
     for (size_t row = 0; row < kRows; ++row) {

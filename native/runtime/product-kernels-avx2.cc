@@ -6,8 +6,6 @@
 namespace tokenduct::runtime {
 namespace {
 
-// Far enough ahead to hide the memory's latency, and across the page ends at which the processor's own guess stops.
-constexpr size_t kPrefetchBytes = 2048;
 constexpr size_t kMostRows = 4;
 
 // The first rows to meet a block widen its weights. They keep them for later rows, if there are any.

@@ -10,7 +10,6 @@
 namespace tokenduct::runtime {
 namespace {
 
-constexpr size_t kPrefetchBytes = 2048;
 // Enough that widening the weights again for the next rows costs less than keeping them.
 constexpr size_t kMostRows = 16;
 // The unmasked forms of some instructions set off a false warning in GCC 12.

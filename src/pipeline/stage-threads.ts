@@ -120,27 +120,28 @@ export class StageThreads implements Stages {
       onDeath: (error) => onDeath('scheduler', error),
       onLost,
     })
-    this.shards = rings.map((ring, index) => {
-      return new StageThread({
-        name: `egress shard ${index}`,
-        entry: new URL('../egress/shard-thread.js', import.meta.url),
-        setup: {
-          ring: ring.memory,
-          gauges: this.shardGauges[index]!.memory,
-          table,
-          codec: codec.share(),
-        } satisfies ShardSetup,
-        bell: ring.shardBell,
-        shutdown,
-        onReport: shardIntake(ring, events.onShardReport),
-        onDeath(error) {
-          // It may have died between marking a report as sent and sending it.
-          ring.markOutputTaken()
-          onDeath(index, error)
-        },
-        onLost,
-      })
-    })
+    this.shards = rings.map(
+      (ring, index) =>
+        new StageThread({
+          name: `egress shard ${index}`,
+          entry: new URL('../egress/shard-thread.js', import.meta.url),
+          setup: {
+            ring: ring.memory,
+            gauges: this.shardGauges[index]!.memory,
+            table,
+            codec: codec.share(),
+          } satisfies ShardSetup,
+          bell: ring.shardBell,
+          shutdown,
+          onReport: shardIntake(ring, events.onShardReport),
+          onDeath(error) {
+            // It may have died between marking a report as sent and sending it.
+            ring.markOutputTaken()
+            onDeath(index, error)
+          },
+          onLost,
+        }),
+    )
   }
 
   /** The names of the stages that lack a thread just now. */

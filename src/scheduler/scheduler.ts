@@ -74,7 +74,8 @@ export class Scheduler {
 
   /** Whether frames wait for room in a ring. Asking is also what has the shard ring when there is some. */
   #isBehind(): boolean {
-    return !this.#senders.every((sender) => sender.catchUp())
+    for (const sender of this.#senders) if (!sender.catchUp()) return true
+    return false
   }
 
   #advance(): number {
@@ -127,7 +128,7 @@ export class Scheduler {
   }
 
   #delayBeforeStep(): number {
-    for (const sender of this.#senders) if (!sender.catchUp()) return UNTIL_WOKEN
+    if (this.#isBehind()) return UNTIL_WOKEN
     while (this.#reports.length > 0) this.parts.report(this.#reports.shift()!)
     return this.parts.engine.info.stepIntervalMs > 0 ? this.#nextStepAt - this.parts.now() : 0
   }

@@ -29,7 +29,7 @@ function isFieldBefore(bytes: Uint8Array, end: number): boolean {
 
 /**
  * Text cannot spell the field, since its quotes are escaped. A client's metadata can, but gives it no number.
- * This runs for every token, where Buffer's own search would cost a third as much as the write.
+ * This runs for every token, so it avoids Buffer's own search, which calls into the runtime.
  */
 function lastNumberIn(events: Uint8Array): number | undefined {
   for (let start = events.length - 1; start >= NUMBER_FIELD.length; start--) {
