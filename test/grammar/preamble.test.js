@@ -112,7 +112,8 @@ describe.skipIf(!qwen)('Qwen 3', () => {
       return tool(`tool_${t}`, { type: 'object', properties: Object.fromEntries(properties) })
     })
     const spec = callListGrammar(tools, true, expect.unreachable)
-    expect(await judge(spec, '[{"name": "tool_9", "parameters": {"field_9_21": 7}}]')).toBe('whole')
+    const last = tools.length - 1
+    expect(await judge(spec, `[{"name": "tool_${last}", "parameters": {"field_${last}_21": 7}}]`)).toBe('whole')
   })
 })
 

@@ -1,7 +1,7 @@
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest'
 import { sglang } from '../../../dist/engines/remote/sglang/protocol.js'
 import { serveForSuite, serveForTest } from '../../support/echo-server.js'
-import { some } from '../../support/effort.js'
+import { effort, some } from '../../support/effort.js'
 import { hubModel, ifReachable, SMOLLM2 } from '../../support/models.js'
 import { CONTEXT, sglangServer, VARIANTS } from '../../support/sglang-server.js'
 import { conformance } from './suite.js'
@@ -12,7 +12,8 @@ const COUNTING = { prompt: ' one two three four'.repeat(3), temperature: 0, max_
 const frontOf = ({ url }) => ({ engine: 'sglang', engineUrl: [url], maxModelLen: undefined })
 
 describe.skipIf(!files)('a stand-in for SGLang', () => {
-  const model = serveForSuite(SMOLLM2, { engine: 'onnx', device: 'cpu', maxModelLen: CONTEXT })
+  const quantization = effort('int8', 'none')
+  const model = serveForSuite(SMOLLM2, { engine: 'onnx', device: 'cpu', quantization, maxModelLen: CONTEXT })
   const echo = serveForSuite(SMOLLM2)
 
   async function serveBefore(backend, variant) {

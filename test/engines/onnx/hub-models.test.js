@@ -9,7 +9,7 @@ const { models } = readJson(path.join(FIXTURES, 'greedy.json'))
 
 for (const id of [SMOLLM2, GPT2]) {
   const files = await ifReachable(hubModel(id, { weights: true }))
-  const cases = models[id].map(({ prompt, output }) => ({ prompt, output: output.slice(0, effort(13, 32)) }))
+  const cases = models[id].map(({ prompt, output }) => ({ prompt, output: output.slice(0, effort(13, output.length)) }))
 
   describe.skipIf(!files)(id, () => {
     test('gives the greedy tokens of transformers in fp32, alone and batched together', async () => {
